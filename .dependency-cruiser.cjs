@@ -1,0 +1,33 @@
+// A folder imports only from the rows below its own. docs/architecture.md says what each is for.
+const rows = [
+  ['cli'],
+  ['check', 'demo', 'doctor'],
+  ['notices', 'drain', 'nomad', 'group', 'announce'],
+  ['termination', 'balancers', 'gc', 'server'],
+  ['kubernetes', 'aws'],
+  ['budget', 'timeline', 'telemetry', 'input'],
+  ['time'],
+  ['errors'],
+];
+
+const within = (folders) => `^src/(${folders.join('|')})/`;
+
+module.exports = {
+  forbidden: [
+    ...rows.flatMap((row, index) =>
+      row.map((folder) => ({
+        name: `${folder}-imports-only-from-below`,
+        severity: 'error',
+        from: { path: within([folder]) },
+        to: { path: '^(src|test|bench)/', pathNot: within([folder, ...rows.slice(index + 1).flat()]) },
+      })),
+    ),
+    {
+      name: 'every-folder-has-a-row',
+      severity: 'error',
+      from: { path: '^src/', pathNot: within(rows.flat()) },
+      to: {},
+    },
+  ],
+  options: { parser: 'swc', exclude: '\\.test\\.ts$|node_modules' },
+};

@@ -1,0 +1,26 @@
+// npm run bench [-- NAME...]: runs the named benchmarks of this folder, or all of them, one after another.
+import { readdirSync } from 'node:fs';
+import { cpus, loadavg } from 'node:os';
+import { sealEnvironment } from '../test/support/environment.ts';
+import { cleanUp } from '../test/support/processes.ts';
+
+const SUFFIX = '.bench.ts';
+const all = readdirSync(new URL('.', import.meta.url))
+  .filter((file) => file.endsWith(SUFFIX))
+  .map((file) => file.slice(0, -SUFFIX.length));
+const wanted = process.argv.length > 2 ? process.argv.slice(2) : all;
+const unknown = wanted.filter((name) => !all.includes(name));
+if (unknown.length > 0) {
+  console.error(`No benchmark is called ${unknown.join(', ')}. Choose from: ${all.join(', ')}`);
+  process.exit(2);
+}
+
+sealEnvironment();
+console.log(
+  `${cpus().length} x ${cpus()[0].model}, Node ${process.version}, load ${loadavg()[0].toFixed(1)}`,
+);
+for (const name of wanted) {
+  console.log(`\n## ${name}\n`);
+  await (await import(`./${name}${SUFFIX}`)).default();
+  await cleanUp();
+}

@@ -1,0 +1,109 @@
+import { spawn } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const BIN = join(ROOT, 'dist/lastcall.js');
+
+const running = new Set();
+const folders = [];
+process.on('exit', () => {
+  for (const child of running) child.kill('SIGKILL');
+  for (const folder of folders) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+});
+
+/** Starts a process and collects its output. `env` adds to this process's own; `input` is its standard input. */
+export function start(command, args, { env = {}, input, ...options } = {}) {
+  const child = spawn(command, args, { ...options, env: { ...process.env, ...env } });
+  running.add(child);
+  const handle = {
+    child,
+    stdout: '',
+    stderr: '',
+    /** Resolves to `{ code, signal, stdout, stderr }`. */
+    exited: new Promise((resolve, reject) => {
+      child.on('error', reject).on('close', (code, signal) => {
+        running.delete(child);
+        resolve({ code, signal, stdout: handle.stdout, stderr: handle.stderr });
+      });
+    }),
+    stop(signal = 'SIGKILL') {
+      child.kill(signal);
+      return handle.exited;
+    },
+    /** Waits until either stream has shown the text or pattern. */
+    said(pattern, timeoutMs = 60_000) {
+      const output = () => handle.stdout + handle.stderr;
+      const shown = () =>
+        typeof pattern === 'string' ? output().includes(pattern) : output().match(pattern);
+      return until(shown, { timeoutMs, what: () => `${pattern} in:\n${output().slice(-4000)}` });
+    },
+  };
+  for (const name of ['stdout', 'stderr']) {
+    child[name]?.setEncoding('utf8').on('data', (text) => (handle[name] += text));
+  }
+  // A process may exit without reading its input.
+  child.stdin?.on('error', () => {}).end(input);
+  return handle;
+}
+
+/** Starts the built command line. */
+export function startLastcall(args, options = {}) {
+  return start(process.execPath, [BIN, ...args], options);
+}
+
+/** Runs the built command line to its end. */
+export function lastcall(args, options = {}) {
+  return startLastcall(args, options).exited;
+}
+
+/** Polls until the probe returns something truthy, and returns that. A probe that throws is tried again. */
+export async function until(probe, { timeoutMs = 60_000, everyMs = 25, what = () => String(probe) } = {}) {
+  const end = performance.now() + timeoutMs;
+  for (let cause; ; await sleep(everyMs)) {
+    try {
+      const value = await probe();
+      if (value) return value;
+    } catch (error) {
+      cause = error;
+    }
+    if (performance.now() > end) throw new Error(`Waited ${timeoutMs} ms for ${what()}`, { cause });
+  }
+}
+
+const handedOut = new Set();
+
+/** A free loopback port, below the range that the kernel gives to outgoing connections. */
+export async function freePort() {
+  for (;;) {
+    const port = 10_000 + Math.floor(Math.random() * 22_000);
+    if (handedOut.has(port)) continue;
+    handedOut.add(port);
+    const server = createServer();
+    const free = await new Promise((resolve) => {
+      server
+        .on('error', () => resolve(false))
+        .listen(port, '127.0.0.1', () => server.close(() => resolve(true)));
+    });
+    if (free) return port;
+  }
+}
+
+/** A folder that goes when this process exits. */
+export function scratchFolder() {
+  folders.push(mkdtempSync(join(tmpdir(), 'lastcall-')));
+  return folders.at(-1);
+}
+
+/** Kills what `start` started and removes the scratch folders. */
+export async function cleanUp() {
+  const exits = [...running].map(
+    (child) => new Promise((resolve) => child.once('exit', resolve).kill('SIGKILL') || resolve()),
+  );
+  await Promise.all(exits);
+  for (const folder of folders.splice(0)) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+}

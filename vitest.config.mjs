@@ -1,0 +1,25 @@
+import { defineConfig } from 'vitest/config';
+
+const shared = { setupFiles: ['test/support/setup.ts'] };
+
+export default defineConfig({
+  test: {
+    // End-to-end tests mostly wait, so more files run at once than there are cores.
+    maxWorkers: 3,
+    projects: [
+      { test: { ...shared, name: 'unit', include: ['src/**/*.test.ts'], testTimeout: 60_000 } },
+      {
+        test: {
+          ...shared,
+          name: 'e2e',
+          include: ['test/**/*.test.ts'],
+          exclude: ['test/cluster/**'],
+          globalSetup: ['test/support/install.ts'],
+          testTimeout: 120_000,
+          hookTimeout: 120_000,
+          maxConcurrency: 6,
+        },
+      },
+    ],
+  },
+});
