@@ -29,6 +29,11 @@ export interface Timeline {
   spans: Span[];
 }
 
+/** When the last span ends. */
+export function endOf({ spans }: Pick<Timeline, 'spans'>): number {
+  return spans.reduce((latestMs, { endMs }) => Math.max(latestMs, endMs), 0);
+}
+
 /** Ends a span. Only the first call counts. */
 export type EndSpan = (outcome?: Outcome) => void;
 

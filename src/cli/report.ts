@@ -1,0 +1,65 @@
+import { Option } from 'commander';
+import { accessSync, constants, statSync, writeFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { codeOf, messageOf, UsageError } from '../errors/errors.ts';
+import type { Page } from '../timeline/html.ts';
+import { drawTimeline, type Screen } from '../timeline/terminal.ts';
+import type { Timeline } from '../timeline/timeline.ts';
+import { parsedBy } from './options.ts';
+
+const OBSTACLES: Record<string, string> = {
+  ENOENT: 'its folder does not exist: create it, or choose another',
+  ENOTDIR: 'part of its path is a file, not a folder',
+  EACCES: 'permission is denied: choose a place that this user can write',
+  EROFS: 'the file system is read-only: choose another place',
+};
+
+/** `--report FILE`. A path that cannot be written is refused as it is parsed, before any work starts. */
+export function reportOption(): Option {
+  return new Option('--report <file>', 'write the timeline as one self-contained HTML page').argParser(
+    parsedBy(writablePath),
+  );
+}
+
+/** Writes the page if `--report` asked for one. */
+export async function writeReport(path: string | undefined, page: Page): Promise<void> {
+  if (path === undefined) return;
+  const { renderPage } = await import('../timeline/html.ts');
+  try {
+    writeFileSync(path, renderPage(page));
+  } catch (error) {
+    throw new Error(`the report ${path} was not written: ${obstacleOf(error)}`, { cause: error });
+  }
+}
+
+/** Draws a timeline to suit the stream: standard output for a result, standard error beside other output. */
+export function showTimeline(timeline: Timeline, stream: NodeJS.WriteStream = process.stdout): void {
+  stream.write(`${drawTimeline(timeline, screenOf(stream))}\n`);
+}
+
+export function screenOf({ isTTY, columns }: NodeJS.WriteStream): Screen {
+  const { NO_COLOR, TERM } = process.env;
+  // A terminal that was never given a size, as in some containers, reports no columns.
+  return isTTY
+    ? { width: columns || 80, color: !NO_COLOR && TERM !== 'dumb' }
+    : { width: Infinity, color: false };
+}
+
+/** Only looks, so that an earlier report survives a command that never gets as far as a new one. */
+function writablePath(written: string): string {
+  const path = resolve(written);
+  try {
+    const existing = statSync(path, { throwIfNoEntry: false });
+    if (existing?.isDirectory() || written.endsWith('/')) {
+      throw new Error('it is a folder: name a file, such as timeline.html');
+    }
+    accessSync(existing ? path : `${dirname(path)}/`, constants.W_OK);
+  } catch (error) {
+    throw new UsageError(`It cannot be written, because ${obstacleOf(error)}.`, { cause: error });
+  }
+  return path;
+}
+
+function obstacleOf(error: unknown): string {
+  return OBSTACLES[codeOf(error) ?? ''] ?? messageOf(error);
+}
