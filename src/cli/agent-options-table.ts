@@ -1,0 +1,146 @@
+import * as kind from './agent-options-values.ts';
+
+export interface OptionRow {
+  kind: kind.ValueKind<unknown>;
+  help: string;
+  /** The default, as a user would write it. */
+  fallback?: string;
+  /** Where it is not the flag in capitals, after `LASTCALL_` for an option of our own. */
+  env?: string;
+  /** aws-node-termination-handler has no such option. */
+  own?: true;
+  /** A deprecated name for this other option. */
+  successor?: string;
+  /** Accepted and unused: `help` says why it is no longer needed. */
+  retired?: true;
+}
+
+const on = { kind: kind.toggle, fallback: 'true' } as const;
+const off = { kind: kind.toggle, fallback: 'false' } as const;
+
+const DEFAULT_TEMPLATE =
+  '{"text":"[NTH][Instance Interruption] EventID: {{ .EventID }} - Kind: {{ .Kind }} - Instance: {{ .InstanceID }} - Node: {{ .NodeName }} - Description: {{ .Description }} - Start Time: {{ .StartTime }} - Outcome: {{ .Outcome }}"}';
+
+// prettier-ignore
+const main = {
+  'queue-url': { kind: kind.url, help: 'Take notices for the whole cluster from this SQS queue' },
+  'node-name': { kind: kind.word('NODE'), help: 'With no queue: see this Kubernetes node out, from its instance metadata' },
+  'nomad-address': { kind: kind.url, own: true, help: 'With a queue: drain the nodes of this Nomad cluster, not Kubernetes' },
+  'hook-name': { kind: kind.names, own: true, help: 'Hold and complete this lifecycle hook; repeat or use commas for several. Not needed for a hook that sends to the queue, or is the only one of its group' },
+  'heartbeat-until': { kind: kind.positiveDuration, help: "Stop heartbeats this long after the hold began, not at the hook's global timeout" },
+  'stall-timeout': { kind: kind.positiveDuration, own: true, fallback: '1h', help: "Start the last resort when nothing has moved for this long (never under the hook's timeout)" },
+  'no-last-resort': { ...off, own: true, help: 'Never bypass a disruption budget, even when the machine is about to die' },
+  'replace-first': { ...off, own: true, help: "Start a Deployment's replacement pod before evicting its last ready one" },
+  'managed-tag': { kind: kind.word('KEY'), fallback: 'aws-node-termination-handler/managed', help: 'With a queue: act only on instances that have this tag' },
+  'webhook-url': { kind: kind.url, help: 'Post the outcome of each drain here' },
+  'enable-prometheus-server': { ...off, help: 'Serve /metrics' },
+  'dry-run': { ...off, help: 'Log what would be done; change nothing, and take no message from the queue' },
+} satisfies Record<string, OptionRow>;
+
+// prettier-ignore
+const notices = {
+  'enable-sqs-termination-draining': { kind: kind.toggle, help: 'Queue mode, which --queue-url implies; false ignores the queue' },
+  'check-tag-before-draining': { ...on, help: 'With a queue: require the managed tag' },
+  'delete-sqs-msg-if-node-not-found': { ...off, help: 'Release an instance that has no node here even if its group has none either' },
+  'sqs-msg-visibility-timeout-sec': { kind: kind.positiveDuration, fallback: '20s', help: 'How long a received message is hidden from other readers' },
+  'group-poll-interval': { kind: kind.positiveDuration, own: true, fallback: '5s', help: 'How often to ask Auto Scaling for instances that have begun to terminate' },
+  'metadata-url': { kind: kind.url, env: 'INSTANCE_METADATA_URL', fallback: 'http://169.254.169.254', help: 'The instance metadata service' },
+  'enable-spot-interruption-draining': { ...on, help: 'With no queue: drain on a spot notice' },
+  'enable-scheduled-event-draining': { ...on, help: 'With no queue: drain ahead of maintenance' },
+  'enable-asg-lifecycle-draining': { ...on, help: 'With no queue: drain when Auto Scaling terminates the instance' },
+  'enable-rebalance-monitoring': { ...off, help: 'Cordon on a rebalance recommendation, which otherwise only adds a PreferNoSchedule taint' },
+  'enable-rebalance-draining': { ...off, help: 'Drain on a rebalance recommendation' },
+  'maintenance-lead': { kind: kind.duration, own: true, fallback: '24h', help: 'Drain this long before a maintenance window' },
+  'aws-region': { kind: kind.word('REGION'), help: 'The region, if not that of the queue or the instance' },
+  'aws-endpoint': { kind: kind.endpointUrl, help: 'One endpoint for every AWS service' },
+} satisfies Record<string, OptionRow>;
+
+// prettier-ignore
+const holds = {
+  'heartbeat-interval': { kind: kind.positiveDuration, help: "Time between heartbeats, if not a third of the hook's timeout" },
+  'no-heartbeat': { ...off, own: true, help: "Send no heartbeats, so that the hook's own timeout is the deadline" },
+  'complete-lifecycle-action-delay-seconds': { kind: kind.durationOrNone, help: 'Wait this long after a drain before completing the hook' },
+} satisfies Record<string, OptionRow>;
+
+// prettier-ignore
+const drains = {
+  'cordon-only': { ...off, help: 'Cordon and release, with no evictions' },
+  'wait-for': { kind: kind.word('SELECTOR'), own: true, help: 'Under a hold, let the pods with these labels finish, in place of Jobs and pods marked do-not-disrupt' },
+  linger: { kind: kind.duration, own: true, fallback: '5s', help: 'Time for log shippers after the last pod has gone, on nodes with DaemonSet pods' },
+  'pod-termination-grace-period': { kind: kind.durationOrNone, help: 'Give every pod this grace period in place of its own' },
+  'delete-local-data': { ...on, help: 'Evict pods that use emptyDir; if false, they stay until the last resort' },
+  'taint-node': { ...off, help: 'Add the taint aws-node-termination-handler/KIND with the cordon' },
+  'taint-effect': { kind: kind.oneOf('NoSchedule', 'PreferNoSchedule', 'NoExecute'), fallback: 'NoSchedule', help: "That taint's effect" },
+  'exclude-from-load-balancers': { ...off, help: 'Add the label node.kubernetes.io/exclude-from-external-load-balancers with the cordon' },
+  'enable-out-of-service-taint': { ...off, help: 'Add the taint node.kubernetes.io/out-of-service after the drain' },
+} satisfies Record<string, OptionRow>;
+
+// prettier-ignore
+const kubernetes = {
+  kubeconfig: { kind: kind.word('FILE'), own: true, help: "The kubeconfig file, if not KUBECONFIG, ~/.kube/config or the pod's own credentials" },
+  context: { kind: kind.word('NAME'), own: true, help: 'The kubeconfig context' },
+  'pod-name': { kind: kind.word('NAME'), help: "The agent's own pod, and its name in the Lease" },
+  'pod-namespace': { kind: kind.word('NAME'), env: 'NAMESPACE', help: "The namespace of the agent's pod and of the Lease" },
+  'lease-name': { kind: kind.word('NAME'), own: true, fallback: 'lastcall', help: 'The Lease that elects the leader in queue mode' },
+  'lease-duration': { kind: kind.positiveDuration, own: true, fallback: '15s', help: 'How long a standby waits for a silent leader' },
+  'kubernetes-service-host': { kind: kind.word('HOST'), help: 'The API server, from inside a cluster' },
+  'kubernetes-service-port': { kind: kind.port, help: 'Its port' },
+  'kube-api-qps': { kind: kind.count, help: 'Send at most this many requests a second to the API server; no limit if unset' },
+  'kube-api-burst': { kind: kind.count, help: 'Requests that may go at once under that limit' },
+} satisfies Record<string, OptionRow>;
+
+// prettier-ignore
+const signals = {
+  'log-level': { kind: kind.oneOf('debug', 'info', 'warn', 'error'), fallback: 'info', help: 'The least severe entries to log' },
+  'json-logging': { ...off, help: 'Log JSON lines' },
+  'prometheus-server-port': { kind: kind.port, fallback: '9092', help: 'The port of /metrics' },
+  'enable-probes-server': { ...off, help: 'Serve the liveness probe, and readiness at /readyz' },
+  'probes-server-port': { kind: kind.port, fallback: '8080', help: 'The port of the probes' },
+  'probes-server-endpoint': { kind: kind.httpPath, fallback: '/healthz', help: 'The path of the liveness probe' },
+  'emit-kubernetes-events': { ...off, help: 'Tell each termination in Kubernetes Events' },
+  'kubernetes-events-extra-annotations': { kind: kind.pairs, help: "Annotations for the nodes' Events" },
+  'webhook-template': { kind: kind.verbatim('TEMPLATE'), fallback: DEFAULT_TEMPLATE, help: "The webhook's body, as a Go template" },
+  'webhook-template-file': { kind: kind.word('FILE'), help: 'The same from a file, which wins and is read again for each post' },
+  'webhook-headers': { kind: kind.headers, fallback: '{"Content-type":"application/json"}', help: "The webhook's headers" },
+  'webhook-proxy': { kind: kind.proxyUrl, help: 'An HTTP proxy for the webhook' },
+} satisfies Record<string, OptionRow>;
+
+// prettier-ignore
+const outgrown = {
+  'grace-period': { kind: kind.durationOrNone, successor: 'pod-termination-grace-period', help: 'Now --pod-termination-grace-period' },
+  'check-asg-tag-before-draining': { kind: kind.toggle, successor: 'check-tag-before-draining', help: 'Now --check-tag-before-draining' },
+  'managed-asg-tag': { kind: kind.word('KEY'), successor: 'managed-tag', help: 'Now --managed-tag' },
+  'node-termination-grace-period': { kind: kind.durationOrNone, retired: true, help: "A drain starts at once and goes on until the machine's real deadline; --heartbeat-until caps a hold" },
+  workers: { kind: kind.count, retired: true, help: 'All machines advance together' },
+  'use-provider-id': { kind: kind.toggle, retired: true, help: 'Nodes are always matched by spec.providerID' },
+  'use-apiserver-cache': { kind: kind.toggle, retired: true, help: 'Pods are watched, not listed again and again' },
+  'ignore-daemon-sets': { kind: kind.toggle, retired: true, help: 'DaemonSet pods never block a drain, and are seen out last' },
+  'metadata-tries': { kind: kind.count, retired: true, help: 'A failed read of the metadata is tried again for as long as it takes' },
+  'uptime-from-file': { kind: kind.word('FILE'), retired: true, help: "A reboot is seen in the node's boot id" },
+  'log-format-version': { kind: kind.count, retired: true, help: 'There is one log format' },
+} satisfies Record<string, OptionRow>;
+
+/** Every option of the agent, as help and docs/agent-options.md list them. */
+export const OPTION_GROUPS: Record<string, Record<string, OptionRow>> = {
+  'Main options': main,
+  Notices: notices,
+  Holds: holds,
+  'Draining a Kubernetes node': drains,
+  'Reaching Kubernetes': kubernetes,
+  'Logs, metrics, probes, Events and the webhook': signals,
+  'Accepted, but renamed or no longer needed': outgrown,
+};
+
+const OPTIONS = { ...main, ...notices, ...holds, ...drains, ...kubernetes, ...signals, ...outgrown };
+export const OPTION_ROWS: ReadonlyMap<string, OptionRow> = new Map(Object.entries(OPTIONS));
+
+type Options = typeof OPTIONS;
+export type OptionValues = {
+  [Flag in keyof Options]:
+    | ReturnType<Options[Flag]['kind']['read']>
+    | (Options[Flag] extends { fallback: string } ? never : undefined);
+};
+
+export function variableOf(flag: string, { env, own }: OptionRow): string {
+  return env ?? `${own ? 'LASTCALL_' : ''}${flag.toUpperCase().replaceAll('-', '_')}`;
+}

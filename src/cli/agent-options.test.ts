@@ -1,0 +1,164 @@
+import { Command } from 'commander';
+import fc from 'fast-check';
+import { describe, expect, test, vi } from 'vitest';
+import { UsageError } from '../errors/errors.ts';
+import { optionsHelp, optionsPage } from './agent-options-help.ts';
+import { OPTION_GROUPS, OPTION_ROWS, variableOf } from './agent-options-table.ts';
+import { defineWithAgentOptions, parseAgentSettings } from './agent-options.ts';
+
+const QUEUE = 'http://127.0.0.1:1/123456789012/lastcall';
+const parse = (line, env = {}) => parseAgentSettings(line.split(' ').filter(Boolean), env);
+const queued = (line = '', env = {}) => parse(line, { QUEUE_URL: QUEUE, ...env });
+
+describe('the mode', () => {
+  test.each([
+    [`--queue-url ${QUEUE}`, { source: 'queue', host: 'kubernetes', queueUrl: QUEUE }],
+    [`--queue-url ${QUEUE} --node-name a`, { source: 'queue', host: 'kubernetes' }],
+    [`--queue-url ${QUEUE} --nomad-address http://127.0.0.1:2`, { source: 'queue', host: 'nomad' }],
+    ['--node-name a', { source: 'metadata', host: 'kubernetes', nodeName: 'a' }],
+    [`--node-name a --queue-url ${QUEUE} --enable-sqs-termination-draining=false`, { source: 'metadata' }],
+    ['--hook-name h -- shutdown -h --', { host: 'command', command: ['shutdown', '-h', '--'] }],
+  ])('of %s', (line, mode) => {
+    expect(parse(line).mode).toMatchObject(mode);
+  });
+
+  test('never falls back on a metadata service that the environment forbids', () => {
+    const env = { AWS_EC2_METADATA_DISABLED: 'true' };
+    expect(() => parse('--node-name a', env)).toThrow('AWS_EC2_METADATA_DISABLED');
+    expect(parse('--node-name a --metadata-url http://127.0.0.1:1', env).mode.source).toBe('metadata');
+    expect(parse('--node-name a').metadata.url).toBe('http://169.254.169.254');
+  });
+});
+
+describe('syntax', () => {
+  test("is Go's", () => {
+    expect(queued('-taint-node -linger=250ms -stall-timeout 90 --delete-local-data=F')).toMatchObject({
+      marks: { taintEffect: 'NoSchedule' },
+      drain: { lingerMs: 250, deleteEmptyDirData: false },
+      policy: { stallTimeoutMs: 90_000 },
+    });
+  });
+
+  test('a flag wins over its variable, and -1 or empty mean the default', () => {
+    expect(queued('--heartbeat-interval 0.2', { HEARTBEAT_INTERVAL: '30' }).hold.intervalMs).toBe(200);
+    expect(queued('--heartbeat-interval -1', { HEARTBEAT_INTERVAL: '30' }).hold.intervalMs).toBeUndefined();
+    expect(queued('', { HEARTBEAT_UNTIL: '-1', MANAGED_TAG: '', DRY_RUN: '' })).toEqual(queued());
+  });
+
+  test('hook names add up', () => {
+    expect(queued('--hook-name a --hook-name b,a').hold.hookNames).toEqual(['a', 'b']);
+  });
+
+  test('a deprecated name works alone and loses to its successor', () => {
+    const alone = queued('--managed-asg-tag old', { GRACE_PERIOD: '7' });
+    expect(alone).toMatchObject({ queue: { managedTag: 'old' }, drain: { gracePeriodMs: 7000 } });
+    expect(alone.notes).toHaveLength(2);
+    expect(queued('--managed-asg-tag old', { MANAGED_TAG: 'new' }).queue.managedTag).toBe('new');
+  });
+
+  test.each([
+    ['--dry-run false', 'write --dry-run=false'],
+    ['--dry-run=maybe', '--dry-run: "maybe" is not true or false'],
+    ['--heartbeat-interval 0', 'longer than zero'],
+    ['--linger 1d', 'no unit for days'],
+    ['--hook-name --dry-run', '--hook-name needs a value'],
+    ['--hook', 'did you mean --hook-name?'],
+    ['--probes-server-port 70000', 'from 0 to 65535'],
+    ['--no-heartbeat --heartbeat-until 1h', 'contradicts'],
+    ['systemctl stop api', 'goes after "--"'],
+    ['-- systemctl stop api', 'leave one out'],
+  ])('%s is refused', (line, complaint) => {
+    expect(() => queued(line)).toThrow(complaint);
+  });
+
+  test.each(['--webhook-url ftp://h/SECRET', '--webhook-headers {"a":SECRET}', 'https://h/SECRET'])(
+    'the complaint about %s keeps the secret',
+    (line) => {
+      expect(() => queued(line)).toThrow(/^(?!.*SECRET)/s);
+    },
+  );
+
+  test('any arguments give settings or a usage error', () => {
+    const flag = fc.constantFrom(...OPTION_ROWS.keys()).map((name) => `--${name}`);
+    const outcome = (args) => {
+      try {
+        return parseAgentSettings(args, { QUEUE_URL: QUEUE }).mode.source;
+      } catch (error) {
+        return error instanceof UsageError ? 'refused' : error;
+      }
+    };
+    const args = fc.array(fc.oneof(flag, fc.string(), fc.json()), { maxLength: 4 });
+    fc.assert(
+      fc.property(args, (each) => typeof outcome(each) === 'string'),
+      { numRuns: 500 },
+    );
+  });
+});
+
+describe('the table', () => {
+  test("has aws-node-termination-handler's 57 options, and a dozen main ones", () => {
+    expect([...OPTION_ROWS.values()].filter((row) => !row.own)).toHaveLength(57);
+    expect(Object.keys(OPTION_GROUPS['Main options'])).toHaveLength(12);
+  });
+
+  const SAMPLES = { URL: 'http://127.0.0.1:3', JSON: '{"a":"b"}', PATH: '/x', 'KEY=VALUE,...': 'a=b' };
+  const ENABLED = '--taint-node --enable-prometheus-server --enable-probes-server --emit-kubernetes-events';
+  const everything = Object.fromEntries([
+    ['QUEUE_URL', QUEUE],
+    ['NODE_NAME', 'a'],
+    ['WEBHOOK_URL', 'http://127.0.0.1:4'],
+    ...ENABLED.split(' ').map((flag) => [variableOf(flag.slice(2), {}), 'true']),
+  ]);
+
+  test.each([...OPTION_ROWS])(
+    '%s changes the settings or says why not, as flag and variable',
+    (flag, row) => {
+      const { placeholder } = row.kind;
+      const variable = variableOf(flag, row);
+      const flipped = String((everything[variable] ?? row.fallback) === 'false');
+      const text = placeholder ? (SAMPLES[placeholder] ?? placeholder.split('|')[2] ?? '7') : flipped;
+      const byFlag = parse(`--${flag}=${text}`, everything);
+      const byVariable = parse('', { ...everything, [variable]: text });
+      expect({ ...byVariable, notes: [] }).toEqual({ ...byFlag, notes: [] });
+      const effect = row.retired ? byFlag.notes : { ...byFlag, notes: [] };
+      expect(effect).not.toEqual(row.retired ? [] : parse('', everything));
+    },
+  );
+
+  test('makes the reference page', async () => {
+    await expect(optionsPage()).toMatchFileSnapshot('../../docs/agent-options.md');
+  });
+});
+
+describe('as a command', () => {
+  async function run(line) {
+    const program = new Command('lastcall').enablePositionalOptions().exitOverride();
+    const command = program.command('agent').option('-o, --output <format>');
+    const action = vi.fn(async () => {});
+    defineWithAgentOptions(command, action);
+    await program.parseAsync(['agent', ...line.split(' ').filter(Boolean)], { from: 'user' });
+    return { settings: action.mock.calls[0]?.[0], own: command.opts() };
+  }
+
+  test('passes flags and the command to run on untouched', async () => {
+    vi.stubEnv('INSTANCE_METADATA_URL', 'http://127.0.0.1:1');
+    expect((await run('-- shutdown -h -o now')).settings.mode.command).toEqual([
+      'shutdown',
+      '-h',
+      '-o',
+      'now',
+    ]);
+    const { settings, own } = await run('-heartbeat-until -1 -o json -hook-name h -- a -- --help');
+    expect(settings).toMatchObject({ hold: { hookNames: ['h'] }, mode: { command: ['a', '--', '--help'] } });
+    expect(own).toEqual({ output: 'json' });
+  });
+
+  test('with nothing to watch is a usage error', async () => {
+    await expect(run('')).rejects.toThrow('say what to watch');
+  });
+
+  test('has help that loses no word', () => {
+    const help = optionsHelp(new Command('agent')).replaceAll(/\s+/g, ' ');
+    for (const row of OPTION_ROWS.values()) expect(help).toContain(row.help);
+  });
+});

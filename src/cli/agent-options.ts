@@ -1,0 +1,246 @@
+import type { Command } from 'commander';
+import { UsageError } from '../errors/errors.ts';
+import type { LogLevel } from '../telemetry/logger.ts';
+import { optionsHelp, USAGES } from './agent-options-help.ts';
+import { readOptions, type Environment, type ReadOptions } from './agent-options-read.ts';
+import type { OptionValues } from './agent-options-table.ts';
+import { print } from './process.ts';
+
+/** Where notices come from, and what gets emptied. */
+export type AgentMode =
+  | { source: 'queue'; host: 'kubernetes'; queueUrl: string }
+  | { source: 'queue'; host: 'nomad'; queueUrl: string; nomadAddress: string }
+  | { source: 'metadata'; host: 'kubernetes'; nodeName: string }
+  | { source: 'metadata'; host: 'command'; command: [string, ...string[]] };
+
+/** Durations are in milliseconds. */
+export interface AgentSettings {
+  mode: AgentMode;
+  dryRun: boolean;
+  /** Lines to log at start-up, about options that have no effect. */
+  notes: string[];
+  aws: { region?: string; endpoint?: string };
+  queue: {
+    /** Absent if no tag is required. */
+    managedTag?: string;
+    releaseUnknown: boolean;
+    visibilityTimeoutMs: number;
+    groupPollIntervalMs: number;
+  };
+  metadata: { url: string; spot: boolean; maintenance: boolean; scaleIn: boolean };
+  policy: {
+    rebalance: 'avoid' | 'cordon' | 'drain';
+    cordonOnly: boolean;
+    lastResort: boolean;
+    maintenanceLeadMs: number;
+    stallTimeoutMs: number;
+    releaseDelayMs: number;
+  };
+  hold: { hookNames: string[]; heartbeat: boolean; intervalMs?: number; untilMs?: number };
+  drain: {
+    waitFor?: string;
+    lingerMs: number;
+    replaceFirst: boolean;
+    gracePeriodMs?: number;
+    deleteEmptyDirData: boolean;
+  };
+  marks: {
+    /** Absent if nodes get no taint for the notice. */
+    taintEffect?: OptionValues['taint-effect'];
+    excludeFromLoadBalancers: boolean;
+    outOfService: boolean;
+  };
+  kubernetes: {
+    kubeconfig?: string;
+    context?: string;
+    serviceHost?: string;
+    servicePort?: number;
+    qps?: number;
+    burst?: number;
+  };
+  /** Where the agent itself runs. */
+  self: { nodeName?: string; podName?: string; namespace?: string };
+  lease: { name: string; durationMs: number };
+  log: { level: LogLevel; json: boolean };
+  metrics?: { port: number };
+  probes?: { port: number; path: string };
+  events?: { annotations: Record<string, string> };
+  webhook?: {
+    url: string;
+    proxy?: string;
+    headers: Record<string, string>;
+    template: string;
+    templateFile?: string;
+  };
+}
+
+/**
+ * Gives a command the agent's options. Commander cannot read Go's flag syntax, so it only passes them on;
+ * options added to the command itself work as usual.
+ */
+export function defineWithAgentOptions(
+  command: Command,
+  action: (settings: AgentSettings) => Promise<void>,
+): void {
+  command.helpOption(false).allowUnknownOption().allowExcessArguments();
+  command.configureHelp({ formatHelp: () => `${optionsHelp(command)}\n` });
+  command.action(async () => {
+    // Commander drops a leading `--`, so the command to run is taken from what was typed.
+    const typed = command.parent?.args ?? [];
+    const tail = typed.includes('--') ? typed.slice(typed.indexOf('--') + 1) : [];
+    const flags = command.args.slice(0, command.args.length - tail.length).filter((arg) => arg !== '--');
+    if (flags.some((arg) => /^--?h(elp)?$/.test(arg))) print(optionsHelp(command));
+    else await action(parseAgentSettings([...flags, '--', ...tail], process.env));
+  });
+}
+
+export function parseAgentSettings(args: readonly string[], env: Environment): AgentSettings {
+  const options = readOptions(args, env);
+  const { values: set, given } = options;
+  const mode = modeOf(options);
+  const noMetadata = env['AWS_EC2_METADATA_DISABLED']?.toLowerCase() === 'true';
+  if (mode.source === 'metadata' && noMetadata && !given.has('metadata-url')) {
+    throw new UsageError(
+      'with no --queue-url, notices come from instance metadata, which AWS_EC2_METADATA_DISABLED forbids: unset it, or give --metadata-url',
+    );
+  }
+  const heartbeatOption = ['heartbeat-interval', 'heartbeat-until'].find((flag) => given.has(flag));
+  if (set['no-heartbeat'] && heartbeatOption) {
+    throw new UsageError(`--no-heartbeat contradicts --${heartbeatOption}: leave one out`);
+  }
+  return {
+    mode,
+    dryRun: set['dry-run'],
+    notes: [...options.notes, ...unusedInMode(mode, options)],
+    aws: { region: set['aws-region'], endpoint: set['aws-endpoint'] },
+    ...noticeSettings(set),
+    ...kubernetesSettings(set),
+    ...signalSettings(set),
+  };
+}
+
+function modeOf({ values, command: [program, ...args] }: ReadOptions): AgentMode {
+  const { 'node-name': nodeName, 'nomad-address': nomadAddress } = values;
+  const wantsQueue = values['enable-sqs-termination-draining'];
+  const queueUrl = wantsQueue === false ? undefined : values['queue-url'];
+  if (queueUrl !== undefined) {
+    if (program !== undefined) {
+      throw new UsageError(
+        'a command after "--" sees one machine out, and --queue-url a cluster: leave one out',
+      );
+    }
+    if (nomadAddress !== undefined) return { source: 'queue', host: 'nomad', queueUrl, nomadAddress };
+    return { source: 'queue', host: 'kubernetes', queueUrl };
+  }
+  if (wantsQueue) throw new UsageError('--enable-sqs-termination-draining needs --queue-url (QUEUE_URL)');
+  if (nomadAddress !== undefined) throw new UsageError('--nomad-address needs --queue-url (QUEUE_URL)');
+  if (program !== undefined) return { source: 'metadata', host: 'command', command: [program, ...args] };
+  if (nodeName !== undefined) return { source: 'metadata', host: 'kubernetes', nodeName };
+  throw new UsageError(`say what to watch, in one of these ways:\n${USAGES}`);
+}
+
+function unusedInMode(mode: AgentMode, { values, given }: ReadOptions): string[] {
+  if (mode.source === 'metadata') {
+    return given.has('queue-url')
+      ? ['The queue is ignored: --enable-sqs-termination-draining is false.']
+      : [];
+  }
+  return (
+    [
+      'enable-spot-interruption-draining',
+      'enable-scheduled-event-draining',
+      'enable-asg-lifecycle-draining',
+    ] as const
+  )
+    .filter((flag) => !values[flag])
+    .map((flag) => `--${flag}=false has no effect with a queue, whose EventBridge rules choose the notices.`);
+}
+
+function noticeSettings(set: OptionValues): Pick<AgentSettings, 'queue' | 'metadata' | 'policy' | 'hold'> {
+  const lesserRebalance = set['enable-rebalance-monitoring'] ? 'cordon' : 'avoid';
+  return {
+    queue: {
+      managedTag: set['check-tag-before-draining'] ? set['managed-tag'] : undefined,
+      releaseUnknown: set['delete-sqs-msg-if-node-not-found'],
+      visibilityTimeoutMs: set['sqs-msg-visibility-timeout-sec'],
+      groupPollIntervalMs: set['group-poll-interval'],
+    },
+    metadata: {
+      url: set['metadata-url'],
+      spot: set['enable-spot-interruption-draining'],
+      maintenance: set['enable-scheduled-event-draining'],
+      scaleIn: set['enable-asg-lifecycle-draining'],
+    },
+    policy: {
+      rebalance: set['enable-rebalance-draining'] ? 'drain' : lesserRebalance,
+      cordonOnly: set['cordon-only'],
+      lastResort: !set['no-last-resort'],
+      maintenanceLeadMs: set['maintenance-lead'],
+      stallTimeoutMs: set['stall-timeout'],
+      releaseDelayMs: set['complete-lifecycle-action-delay-seconds'] ?? 0,
+    },
+    hold: {
+      hookNames: set['hook-name'] ?? [],
+      heartbeat: !set['no-heartbeat'],
+      intervalMs: set['heartbeat-interval'],
+      untilMs: set['heartbeat-until'],
+    },
+  };
+}
+
+function kubernetesSettings(
+  set: OptionValues,
+): Pick<AgentSettings, 'drain' | 'marks' | 'kubernetes' | 'self' | 'lease'> {
+  return {
+    drain: {
+      waitFor: set['wait-for'],
+      lingerMs: set.linger,
+      replaceFirst: set['replace-first'],
+      gracePeriodMs: set['pod-termination-grace-period'],
+      deleteEmptyDirData: set['delete-local-data'],
+    },
+    marks: {
+      taintEffect: set['taint-node'] ? set['taint-effect'] : undefined,
+      excludeFromLoadBalancers: set['exclude-from-load-balancers'],
+      outOfService: set['enable-out-of-service-taint'],
+    },
+    kubernetes: {
+      kubeconfig: set.kubeconfig,
+      context: set.context,
+      serviceHost: set['kubernetes-service-host'],
+      servicePort: set['kubernetes-service-port'],
+      qps: set['kube-api-qps'] || undefined,
+      burst: set['kube-api-burst'] || undefined,
+    },
+    self: { nodeName: set['node-name'], podName: set['pod-name'], namespace: set['pod-namespace'] },
+    lease: { name: set['lease-name'], durationMs: set['lease-duration'] },
+  };
+}
+
+function signalSettings(
+  set: OptionValues,
+): Pick<AgentSettings, 'log' | 'metrics' | 'probes' | 'events' | 'webhook'> {
+  const when = <T>(wanted: boolean, settings: T) => (wanted ? settings : undefined);
+  const url = set['webhook-url'];
+  return {
+    log: { level: set['log-level'], json: set['json-logging'] },
+    metrics: when(set['enable-prometheus-server'], { port: set['prometheus-server-port'] }),
+    probes: when(set['enable-probes-server'], {
+      port: set['probes-server-port'],
+      path: set['probes-server-endpoint'],
+    }),
+    events: when(set['emit-kubernetes-events'], {
+      annotations: set['kubernetes-events-extra-annotations'] ?? {},
+    }),
+    webhook:
+      url === undefined
+        ? undefined
+        : {
+            url,
+            proxy: set['webhook-proxy'],
+            headers: set['webhook-headers'],
+            template: set['webhook-template'],
+            templateFile: set['webhook-template-file'],
+          },
+  };
+}
