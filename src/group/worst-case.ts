@@ -1,0 +1,46 @@
+import type { Outcome, Phase, Span, Timeline } from '../timeline/timeline.ts';
+import { pauseMs, stageMs, worstCaseMs, type Pause, type Stage, type Step, type StopPlan } from './plan.ts';
+import { squeeze } from './squeeze.ts';
+import { GROUP, WAITS } from './wording.ts';
+
+/** The timeline of a stop in which every wait lasts as long as it may. */
+export function worstCaseTimeline(title: string, unsqueezed: StopPlan, deadlineMs?: number): Timeline {
+  const plan = squeeze(unsqueezed, deadlineMs);
+  const spans = pauseSpans(plan.pause, GROUP, 0);
+  let atMs = pauseMs(plan.pause);
+  for (const stage of plan.stages) {
+    for (const step of stage.steps) spans.push(...stepSpans(stage, step, atMs));
+    atMs += stageMs(stage);
+  }
+  if (plan.releaseMs > 0) spans.push(span('release', GROUP, WAITS.deregister, atMs, plan.releaseMs));
+  spans.push(span('release', GROUP, WAITS.exit, worstCaseMs(plan), 0));
+  return { title, ...(deadlineMs !== undefined && { deadlineMs }), spans };
+}
+
+function stepSpans({ role, phase }: Stage, step: Step, startMs: number): Span[] {
+  const { task, pause, killSignal, killTimeoutMs } = step;
+  const what = role === 'poststop' ? WAITS.poststop : WAITS.signal(killSignal);
+  return [
+    ...pauseSpans(pause, task, startMs),
+    span(phase, task, what, startMs + pauseMs(pause), killTimeoutMs, 'forced'),
+  ];
+}
+
+function pauseSpans(pause: Pause, subject: string, startMs: number): Span[] {
+  const { services, withdrawMs, delayMs } = pause;
+  return [
+    ...services.map((service) => span('withdraw', service, WAITS.withdraw, startMs, withdrawMs)),
+    ...(delayMs > 0 ? [span('delay', subject, WAITS.delay(pause), startMs + withdrawMs, delayMs)] : []),
+  ];
+}
+
+function span(
+  phase: Phase,
+  subject: string,
+  what: string,
+  startMs: number,
+  ms: number,
+  outcome: Outcome = 'done',
+): Span {
+  return { phase, subject, what, startMs, endMs: startMs + ms, outcome };
+}
