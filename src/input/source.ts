@@ -1,0 +1,66 @@
+import { createReadStream } from 'node:fs';
+import { codeOf, messageOf } from '../errors/errors.ts';
+import { InputError } from './problem.ts';
+
+const MIB = 2 ** 20;
+/** Just under the longest string that Node can hold. */
+const LARGEST_INPUT = 500 * MIB;
+
+const REASONS: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  ENOTDIR: 'there is no such file',
+  EISDIR: 'this is a folder: name a file in it',
+  EACCES: 'permission to read it was denied',
+  ERR_ENCODING_INVALID_ENCODED_DATA: 'this is not UTF-8 text: save it as UTF-8',
+};
+
+/** The text of one file, and where its lines start. */
+export class Source {
+  readonly file: string;
+  readonly text: string;
+  /** Findings come in the order of the file, so counting goes on from the last one. */
+  #offset = 0;
+  #line = 1;
+
+  constructor(file: string, text: string) {
+    this.file = file;
+    this.text = text.replaceAll(/\r\n?/g, '\n');
+  }
+
+  lineAt(offset: number): number {
+    const step = Math.sign(offset - this.#offset);
+    const between = this.text.slice(Math.min(offset, this.#offset), Math.max(offset, this.#offset));
+    for (let at = between.indexOf('\n'); at >= 0; at = between.indexOf('\n', at + 1)) this.#line += step;
+    this.#offset = offset;
+    return this.#line;
+  }
+
+  problemAt(offset: number, reason: string): InputError {
+    return new InputError(this.file, this.lineAt(offset), reason);
+  }
+}
+
+/** Reads a file, or the stream that goes by that name. */
+export async function readSource(file: string, stream?: AsyncIterable<Buffer>): Promise<Source> {
+  try {
+    const bytes = await readBounded(stream ?? createReadStream(file, { highWaterMark: 4 * MIB }));
+    return new Source(file, new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+  } catch (error) {
+    throw unreadable(file, error);
+  }
+}
+
+export function unreadable(file: string, error: unknown): InputError {
+  return new InputError(file, undefined, REASONS[codeOf(error) ?? ''] ?? messageOf(error));
+}
+
+async function readBounded(stream: AsyncIterable<Buffer>): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    size += chunk.length;
+    if (size > LARGEST_INPUT) throw new Error(`this is over ${LARGEST_INPUT / MIB} MiB: split it`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks, size);
+}
