@@ -15,7 +15,7 @@ export const TOOLSETS = {
     conda: ['moto=5.1.22', 'python=3.12', 'flask', 'flask-cors', 'jsonpath-ng'],
   },
   'cfn-lint': { programs: ['cfn-lint'], conda: ['cfn-lint'] },
-  promtool: { programs: ['promtool'], conda: ['prometheus'] },
+  promtool: { programs: ['promtool'], debian: 'prometheus' },
   nomad: { programs: ['nomad'], conda: ['nomad=1.11.3'] },
   consul: { programs: ['consul'], conda: ['consul'] },
   nginx: { programs: ['nginx'], conda: ['nginx'] },
@@ -54,7 +54,7 @@ export function program(name) {
 
 export function install(toolset) {
   if (locate(toolset)) return locate(toolset);
-  const { conda, debian } = TOOLSETS[toolset];
+  const { programs, conda, debian } = TOOLSETS[toolset];
   const folder = join(CACHE, toolset);
   try {
     if (!conda && !debian) throw new Error('it is not on PATH');
@@ -71,7 +71,7 @@ export function install(toolset) {
         'conda-forge',
         ...conda,
       ]);
-    else unpackDebian(debian, folder);
+    else unpackDebian(debian, programs, folder);
     writeFileSync(join(folder, '.complete'), '');
     if (!locate(toolset)) throw new Error('its package did not hold the programs');
   } catch (error) {
@@ -83,13 +83,13 @@ export function install(toolset) {
 }
 
 function howToGet(toolset) {
-  const { programs, conda } = TOOLSETS[toolset];
-  const other = conda ? 'install micromamba and run again' : `run: apt-get install ${toolset}`;
+  const { programs, conda, debian = toolset } = TOOLSETS[toolset];
+  const other = conda ? 'install micromamba and run again' : `run: apt-get install ${debian}`;
   return `Put ${programs.join(', ')} on PATH, or ${other}`;
 }
 
 /** Unpacks a package and the libraries that it lacks, which needs no root and starts no service. */
-function unpackDebian(name, folder) {
+function unpackDebian(name, programs, folder) {
   mkdirSync(join(folder, 'bin'), { recursive: true });
   const plan = run('apt-get', ['install', '--simulate', '--no-install-recommends', name]);
   const lacking = [...plan.matchAll(/^Inst (\S+)/gm)].map((match) => match[1]);
@@ -97,11 +97,15 @@ function unpackDebian(name, folder) {
   for (const file of readdirSync(folder).filter((each) => each.endsWith('.deb'))) {
     run('dpkg-deb', ['--extract', file, '.'], folder);
   }
-  const launcher = `#!/bin/sh
+  for (const each of programs) {
+    const path = [`usr/sbin/${each}`, `usr/bin/${each}`].find((place) => existsSync(join(folder, place)));
+    if (!path) continue;
+    const launcher = `#!/bin/sh
 root=$(dirname "$0")/..
-LD_LIBRARY_PATH="$root/usr/lib/$(uname -m)-linux-gnu:$root/usr/lib" exec "$root/usr/sbin/${name}" "$@"
+LD_LIBRARY_PATH="$root/usr/lib/$(uname -m)-linux-gnu:$root/usr/lib" exec "$root/${path}" "$@"
 `;
-  writeFileSync(join(folder, 'bin', name), launcher, { mode: 0o755 });
+    writeFileSync(join(folder, 'bin', each), launcher, { mode: 0o755 });
+  }
 }
 
 function run(command, args, cwd) {
