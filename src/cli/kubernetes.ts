@@ -1,0 +1,36 @@
+import type { Command } from 'commander';
+import { Client } from '../kubernetes/client.ts';
+import { findCluster, type ClusterChoice } from '../kubernetes/credentials/find-cluster.ts';
+import { HttpApi } from '../kubernetes/http/http-api.ts';
+import { readOnly } from '../kubernetes/read-only.ts';
+import type { Limits } from '../kubernetes/request-queue.ts';
+import { systemClock } from '../time/clock.ts';
+
+export type KubernetesFlags = ClusterChoice;
+
+export interface Connection {
+  client: Client;
+  /** The context's namespace, or the pod's own. */
+  namespace: string;
+}
+
+export function addKubernetesOptions(command: Command): Command {
+  return command
+    .option(
+      '--kubeconfig <file>',
+      "the kubeconfig to use (default: KUBECONFIG, ~/.kube/config, the pod's own login)",
+    )
+    .option('--context <name>', 'the kubeconfig context to use');
+}
+
+/** Finds the cluster and logs in, without contacting it. With `dryRun`, the client refuses every write. */
+export async function connect(
+  flags: KubernetesFlags & { dryRun?: boolean },
+  limits?: Limits,
+): Promise<Connection> {
+  const cluster = await findCluster(systemClock, flags, process.env);
+  // A person logging in through a browser takes longer than a request may.
+  await cluster.login.credentials();
+  const api = new HttpApi(systemClock, cluster, limits);
+  return { client: new Client(flags.dryRun ? readOnly(api) : api), namespace: cluster.namespace };
+}

@@ -1,0 +1,134 @@
+import { refusedWith } from './api-error.ts';
+import type { Api, CallOptions, PatchType, Query, WatchListener } from './api.ts';
+import type { DeleteOptions, ObjectName, Page, StoredObject } from './objects.ts';
+import { PODS, type Resource } from './resources.ts';
+
+/** Which objects to list or watch. With no namespace, those of all namespaces. */
+export interface Scope {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+/** An object's `metadata` will do. */
+export interface Target extends ObjectName {
+  subresource?: string;
+}
+
+export type JsonPatch = readonly { op: string; path: string; value?: unknown }[];
+
+const PAGE_SIZE = 500;
+
+/** Typed calls on an `Api`. Each is one bounded try: callers decide what to retry. */
+export class Client {
+  readonly api: Api;
+
+  constructor(api: Api) {
+    this.api = api;
+  }
+
+  /** `undefined` if there is no such object. */
+  async get<T>(resource: Resource<T>, target: Target, options: CallOptions): Promise<T | undefined> {
+    try {
+      return (await this.api.request({ verb: 'get', resource, ...addressOf(target) }, options)) as T;
+    } catch (error) {
+      if (refusedWith(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  /** One consistent, live list, a page at a time. */
+  async *pages<T>(resource: Resource<T>, scope: Scope, options: CallOptions): AsyncGenerator<Page<T>> {
+    const { namespace, labelSelector, fieldSelector } = scope;
+    let next: string | undefined;
+    do {
+      const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next };
+      const page = (await this.api.request({ verb: 'list', resource, namespace, query }, options)) as Page<T>;
+      next = page.metadata.continue;
+      yield page;
+    } while (next);
+  }
+
+  async list<T>(resource: Resource<T>, scope: Scope, options: CallOptions): Promise<T[]> {
+    const pages: T[][] = [];
+    for await (const page of this.pages(resource, scope, options)) pages.push(page.items ?? []);
+    return pages.flat();
+  }
+
+  /** One watch request. A `WatchCache` keeps one going. */
+  watch<T extends StoredObject>(
+    resource: Resource<T>,
+    { namespace, ...query }: Scope & Query,
+    listener: WatchListener<T>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    return this.api.watch({ verb: 'watch', resource, namespace, query }, listener, signal);
+  }
+
+  /** Creates the object in its `metadata.namespace`. */
+  create<T>(resource: Resource<T>, body: Draft<Partial<ObjectName>>, options: CallOptions): Promise<T> {
+    const { namespace } = body.metadata;
+    return this.api.request({ verb: 'create', resource, namespace, body }, options) as Promise<T>;
+  }
+
+  /** Replaces the object. With a `metadata.resourceVersion`, a write in between makes this a 409. */
+  update<T>(resource: Resource<T>, body: Draft<ObjectName>, options: CallOptions): Promise<T> {
+    const address = addressOf(body.metadata);
+    return this.api.request({ verb: 'update', resource, ...address, body }, options) as Promise<T>;
+  }
+
+  /** An array is a JSON patch. An object is a merge patch, in which `null` removes a key. */
+  patch<T>(
+    resource: Resource<T>,
+    target: Target,
+    body: JsonPatch | object,
+    options: CallOptions & { strategic?: boolean },
+  ): Promise<T> {
+    const patchType: PatchType = Array.isArray(body)
+      ? 'json'
+      : options.strategic
+        ? 'strategic-merge'
+        : 'merge';
+    const address = addressOf(target);
+    return this.api.request({ verb: 'patch', resource, ...address, body, patchType }, options) as Promise<T>;
+  }
+
+  /** With a `uid`, a newer object of the same name is spared: the server answers 409. */
+  async delete(resource: Resource<unknown>, target: Removal, options: CallOptions): Promise<void> {
+    const body = deleteOptionsFor(target);
+    await this.api.request({ verb: 'delete', resource, ...addressOf(target), body }, options);
+  }
+
+  /** As `delete`, but subject to the pod's disruption budget. */
+  async evict(pod: Removal, options: CallOptions): Promise<void> {
+    const { name, namespace } = pod;
+    const deleteOptions = deleteOptionsFor(pod);
+    const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name, namespace }, deleteOptions };
+    await this.api.request(
+      { verb: 'create', resource: PODS, namespace, name, subresource: 'eviction', body },
+      options,
+    );
+  }
+}
+
+/** An object to be written. */
+export interface Draft<M> {
+  metadata: M & Partial<StoredObject['metadata']>;
+  [field: string]: unknown;
+}
+
+export interface Removal extends ObjectName {
+  uid?: string;
+  /** Spares the object, with a 409, if it has changed since this `resourceVersion`. */
+  unchangedSince?: string;
+  /** In place of the pod's own. */
+  gracePeriodSeconds?: number;
+}
+
+function deleteOptionsFor({ uid, unchangedSince, gracePeriodSeconds }: Removal): DeleteOptions {
+  return { gracePeriodSeconds, preconditions: { uid, resourceVersion: unchangedSince } };
+}
+
+function addressOf({ name, namespace, subresource }: Target): Target {
+  return { name, namespace, subresource };
+}
