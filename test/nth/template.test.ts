@@ -39,7 +39,7 @@ a  {{- 1 -}}  b {{-1}} {{/* }} */}} {{- /* c */ -}} d
 {{ default "x" .Empty }} {{ .Labels.none | default "y" }} {{ empty .None }} {{ coalesce "" 0 "z" }} {{ ternary 1 2 .Yes }}
 {{ join ", " .Pods }} {{ first .Pods }} {{ last .Pods }} {{ has "api-0" .Pods }} {{ sortAlpha .Pods }} {{ list 1 "a" }}
 {{ get .Labels "zone" }} {{ hasKey .Labels "x" }} {{ keys .Labels | sortAlpha }} {{ (split "-" .Text)._1 }} {{ splitList " " .Text }}
-{{ add 1 "2" 3 }} {{ sub 1 3 }} {{ mul 2 3 }} {{ div -7 2 }} {{ cat 1 "a" }} {{ quote 1 .Text }} {{ squote "a" }}
+{{ add 1 "2" 3 }} {{ sub 1 3 }} {{ mul 2 3 }} {{ div -7 2 }} {{ cat 1 "a" }} {{ quote 1 .Text }} {{ squote "a" }} {{ substr 2 5 .Text }}
 {{ contains "spot" .Text }} {{ hasPrefix " t" .Text }} {{ hasSuffix "x" .Text }} {{ replace "t" "$&" .Text }}
 {{ regexMatch "^ t.e" .Text }} {{ regexFind "s\\w+" .Text }} {{ regexReplaceAll "(t)(h)" .Text "${'$'}{2}0$1" }}
 `
@@ -47,7 +47,7 @@ a  {{- 1 -}}  b {{-1}} {{/* }} */}} {{- /* c */ -}} d
   .split('\n');
 
 const FILTERS =
-  'upper,lower,title,trim,nospace,b64enc,quote,squote,urlquery,toJson,trimAll " te",trimPrefix " t",trimSuffix "e",trimSuffix "",trunc 5,trunc -5,substr 0 6,substr -1 3,abbrev 8,indent 2,nindent 1,default "d",replace " " "_"';
+  'upper,lower,title,trim,nospace,b64enc,quote,squote,urlquery,toJson,trimAll " te",trimPrefix " t",trimSuffix "e",trimSuffix "",trunc 5,trunc -5,substr 0 6,substr 0 -1,abbrev 8,indent 2,nindent 1,default "d",replace " " "_"';
 const chain = fc
   .tuple(
     fc.constantFrom('.Text', '.Empty', '(first .Pods)'),
