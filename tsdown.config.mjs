@@ -9,6 +9,8 @@ export default defineConfig([
     dts: false,
     minify: true,
     deps: { onlyBundle: false },
+    // The SDK is bundled, so its warning that later releases will drop Node 20 is not for our users.
+    define: { 'process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED': '"true"' },
     // The AWS clients only shake down to the calls in use through their ES module builds (EC2: 7 MiB, not 94).
     inputOptions: { resolve: { mainFields: ['module', 'main'] } },
   },

@@ -1,0 +1,45 @@
+import { messageOf } from '../errors/errors.ts';
+import { DeniedError, ThrottledError } from '../errors/remote.ts';
+import { permissionFor, type AwsCall } from './calls.ts';
+
+/** A call failed, other than by denial or throttling. */
+export class AwsError extends Error {
+  /** AWS's error code, such as `QueueDoesNotExist`, or `NO_CREDENTIALS`. */
+  readonly code: string;
+
+  constructor(code: string, message: string) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/** There are no credentials, or AWS does not accept them. */
+export const NO_CREDENTIALS = 'NoCredentials';
+
+const DENIED = /^(AccessDenied(Exception)?|UnauthorizedOperation)$/;
+const THROTTLED = /^(Throttling(Exception)?|RequestLimitExceeded|RequestThrottled|KmsThrottled|OverLimit)$/;
+const REJECTED_CREDENTIALS =
+  /^(InvalidClientTokenId|UnrecognizedClientException|AuthFailure|ExpiredToken(Exception)?|SignatureDoesNotMatch|InvalidSignatureException|InvalidSecurity)$/;
+
+/** Says what failed and what would cure it. The original is not kept as a cause: it holds the signed request. */
+export function explain(call: AwsCall, error: unknown): Error {
+  const code = error instanceof Error ? error.name : 'Error';
+  // A complaint about a signature goes on to quote the request, session token included.
+  const [said = ''] = messageOf(error).split('\n');
+  const permission = permissionFor(call);
+  if (DENIED.test(code)) {
+    return new DeniedError(permission, `AWS denied ${permission}: allow it in the IAM policy (${said})`);
+  }
+  if (code === 'KmsAccessDenied') {
+    return new DeniedError('kms:Decrypt', `AWS denied kms:Decrypt: allow it on the queue's key (${said})`);
+  }
+  if (THROTTLED.test(code)) return new ThrottledError(`AWS throttled ${permission}: ${said}`);
+  if (code === 'CredentialsProviderError') {
+    const cure = 'give this process an IAM role, or set AWS_PROFILE';
+    return new AwsError(NO_CREDENTIALS, `there are no AWS credentials for ${permission}: ${cure} (${said})`);
+  }
+  if (REJECTED_CREDENTIALS.test(code)) {
+    return new AwsError(NO_CREDENTIALS, `AWS rejected the credentials for ${permission}: ${said}`);
+  }
+  return new AwsError(code, `${permission} failed: ${said}`);
+}
