@@ -3,7 +3,7 @@ import { accessSync, constants, statSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { codeOf, messageOf, UsageError } from '../errors/errors.ts';
 import type { Page } from '../timeline/html.ts';
-import { drawTimeline, type Screen } from '../timeline/terminal.ts';
+import { drawTimeline, PLAIN, type Screen } from '../timeline/terminal.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 import { parsedBy } from './options.ts';
 
@@ -42,7 +42,7 @@ export function screenOf({ isTTY, columns }: NodeJS.WriteStream): Screen {
   // A terminal that was never given a size, as in some containers, reports no columns.
   return isTTY
     ? { width: columns || 80, color: !NO_COLOR && TERM !== 'dumb' }
-    : { width: Infinity, color: false };
+    : PLAIN;
 }
 
 /** Only looks, so that an earlier report survives a command that never gets as far as a new one. */

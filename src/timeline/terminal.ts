@@ -35,6 +35,8 @@ interface Columns {
   time: number;
 }
 
+export const PLAIN: Screen = { width: Infinity, color: false };
+
 const GAP = '  ';
 const NARROWEST = 48;
 const WIDEST_TRACK = 60;
@@ -46,7 +48,7 @@ export function painter(color: boolean): Paint {
 }
 
 /** The timeline as lines of text, with no newline at the end. */
-export function drawTimeline(timeline: Timeline, screen: Screen): string {
+export function drawTimeline(timeline: Timeline, screen: Screen = PLAIN): string {
   const layout = layOut(timeline);
   const paint = painter(screen.color);
   const width = Math.max(screen.width, NARROWEST);
