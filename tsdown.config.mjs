@@ -1,4 +1,5 @@
 import { defineConfig } from 'tsdown';
+import { licences } from './scripts/licences.mjs';
 
 export default defineConfig([
   {
@@ -8,10 +9,20 @@ export default defineConfig([
     fixedExtension: false,
     dts: false,
     minify: true,
+    plugins: [licences('THIRD-PARTY-NOTICES.txt')],
     deps: { onlyBundle: false },
     // The SDK is bundled, so its warning that later releases will drop Node 20 is not for our users.
     define: { 'process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED': '"true"' },
     // The AWS clients only shake down to the calls in use through their ES module builds (EC2: 7 MiB, not 94).
     inputOptions: { resolve: { mainFields: ['module', 'main'] } },
+  },
+  {
+    // The library runs inside other people's servers: it stays readable, and may bundle no package.
+    entry: { library: 'src/server/index.ts' },
+    platform: 'node',
+    target: 'node20.19',
+    fixedExtension: false,
+    dts: { tsgo: { path: 'node_modules/.bin/tsc' } },
+    deps: { onlyBundle: [] },
   },
 ]);

@@ -40,9 +40,7 @@ export function showTimeline(timeline: Timeline, stream: NodeJS.WriteStream = pr
 export function screenOf({ isTTY, columns }: NodeJS.WriteStream): Screen {
   const { NO_COLOR, TERM } = process.env;
   // A terminal that was never given a size, as in some containers, reports no columns.
-  return isTTY
-    ? { width: columns || 80, color: !NO_COLOR && TERM !== 'dumb' }
-    : PLAIN;
+  return isTTY ? { width: columns || 80, color: !NO_COLOR && TERM !== 'dumb' } : PLAIN;
 }
 
 /** Only looks, so that an earlier report survives a command that never gets as far as a new one. */

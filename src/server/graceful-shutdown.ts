@@ -30,7 +30,10 @@ const signalled = new Set<Promise<ShutdownResult>>();
  * const server = app.listen(8080);
  * gracefulShutdown(server, { delay: '5s', readinessPath: '/ready', onStop: () => pool.end() });
  */
-export function gracefulShutdown(server: Server | readonly Server[], options: ShutdownOptions = {}): Shutdown {
+export function gracefulShutdown(
+  server: Server | readonly Server[],
+  options: ShutdownOptions = {},
+): Shutdown {
   const servers = [...new Set([server].flat())];
   if (servers.length === 0 || !servers.every((each) => each instanceof Server)) {
     throw new UsageError(
@@ -74,7 +77,8 @@ async function exitAfter(shutdown: Promise<ShutdownResult>): Promise<void> {
   signalled.add(shutdown);
   try {
     const { clean, connectionsCut, errors } = await shutdown;
-    if (connectionsCut > 0) console.error(`lastcall: cut ${connectionsCut} connection(s) that had not finished`);
+    if (connectionsCut > 0)
+      console.error(`lastcall: cut ${connectionsCut} connection(s) that had not finished`);
     for (const { message } of errors) console.error(`lastcall: ${message}`);
     if (!clean) process.exitCode = 1;
   } catch (error) {

@@ -59,7 +59,10 @@ const RULES: Record<keyof ShutdownOptions, Rule> = {
   delay: DURATION,
   timeout: DURATION,
   platform: [(value) => typeof value === 'string', "a name such as 'aws'"],
-  readinessPath: [(value) => typeof value === 'string' && /^\/[^?#\s]*$/.test(value), "a path such as '/ready'"],
+  readinessPath: [
+    (value) => typeof value === 'string' && /^\/[^?#\s]*$/.test(value),
+    "a path such as '/ready'",
+  ],
   idleGrace: DURATION,
   closeStreams: HOOK,
   onStop: HOOK,
@@ -107,13 +110,17 @@ function validate(options: ShutdownOptions): void {
   const rules = new Map(Object.entries(RULES));
   for (const [name, value] of Object.entries(options)) {
     const rule = rules.get(name);
-    if (!rule) throw new UsageError(`there is no option ${name}: choose from ${[...rules.keys()].join(', ')}`);
+    if (!rule)
+      throw new UsageError(`there is no option ${name}: choose from ${[...rules.keys()].join(', ')}`);
     const [isValid, expected] = rule;
     if (value !== undefined && !isValid(value)) throw new UsageError(`${name} must be ${expected}`);
   }
 }
 
-function millisecondsOf(options: ShutdownOptions, name: 'delay' | 'timeout' | 'idleGrace'): number | undefined {
+function millisecondsOf(
+  options: ShutdownOptions,
+  name: 'delay' | 'timeout' | 'idleGrace',
+): number | undefined {
   const value = options[name];
   try {
     return typeof value === 'string' ? parseDuration(value) : value;

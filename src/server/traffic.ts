@@ -132,7 +132,8 @@ export class Traffic {
   /** A connection from before the library was set up is adopted at its next request. */
   #http1Of(socket: Socket): Http1Connection {
     return (
-      this.#http1.get(socket) ?? this.#adopt(this.#http1, socket, (onEnd) => new Http1Connection(socket, onEnd))
+      this.#http1.get(socket) ??
+      this.#adopt(this.#http1, socket, (onEnd) => new Http1Connection(socket, onEnd))
     );
   }
 
