@@ -1,0 +1,9 @@
+/** As a user would write them, since the help and the schema quote them. */
+export const DEFAULTS = {
+  killSignal: 'SIGTERM',
+  killTimeout: '30s',
+  restartDelay: '1s',
+  restartInterval: '30m',
+  drainTimeout: '30s',
+  execTimeout: '10s',
+} as const;
