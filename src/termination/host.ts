@@ -12,6 +12,8 @@ export interface Host {
   node(instanceId: string): HostNode | undefined;
   /** From a live read that began after this call, so that `undefined` proves there is no such node. */
   lookUp(instanceId: string, signal: AbortSignal): Promise<HostNode | undefined>;
+  /** For a host that watches one node of a cluster: a live list of them all, whose agents take turns. */
+  peers?(signal: AbortSignal): Promise<HostNode[]>;
   /**
    * Stores the record and withdraws the node, in one write where the host can. Safe to repeat.
    * Resolves to whether the record would survive a restart of the agent.
@@ -28,6 +30,8 @@ export interface HostNode {
   /** From the node's own identity, never from its record. */
   instanceId: string;
   ready: boolean;
+  /** `false` has a withdrawal that someone has lifted made again. Absent where the host cannot tell. */
+  cordoned?: boolean;
   /** Changes with each boot, where the host can tell. */
   bootId?: string;
   labels: Readonly<Record<string, string>>;
@@ -44,6 +48,8 @@ export interface NodeUpdate {
   reasons: readonly Pick<Notice, 'kind' | 'eventId'>[];
   /** Present once a drain is due, for a host that stores its record with the drain. */
   terms?: DrainTerms;
+  /** The node is empty and its machine is free to go. */
+  released?: boolean;
 }
 
 /** What a drain may do, and by when. Times are milliseconds since the epoch. */

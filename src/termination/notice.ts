@@ -33,10 +33,14 @@ export interface Notice {
   action?: NoticeAction;
 }
 
+/** The machine will go whatever lastcall does. Other notices are voluntary. */
+export function diesRegardless({ kind }: Pick<Notice, 'kind'>): boolean {
+  return kind === 'spot' || kind === 'state-change' || kind === 'scale-in';
+}
+
 export interface NoticeAction {
   group: string;
   hook: string;
-  token: string;
   /** The machine is on its way into a warm pool, from a launch or from service. */
   intoWarmPool: boolean;
   /** The hook itself sent this to our queue, directly or by SNS. EventBridge delivers everyone's hooks. */

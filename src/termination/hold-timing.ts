@@ -1,0 +1,45 @@
+import type { Hook } from './cloud.ts';
+import type { Policy } from './policy.ts';
+
+export type Timeouts = Pick<Hook, 'timeoutMs' | 'globalTimeoutMs'>;
+type HeartbeatPolicy = Pick<Policy, 'heartbeat' | 'heartbeatIntervalMs' | 'heartbeatUntilMs'>;
+
+/** The shortest timeout that Auto Scaling allows, so a pace that suits it suits a hook we cannot read. */
+const SHORTEST_TIMEOUT_MS = 30_000;
+
+/** An interval so near the timeout that one retry would lose the hook is not used. */
+export function heartbeatIntervalMs(
+  policy: HeartbeatPolicy,
+  timeoutMs: number = SHORTEST_TIMEOUT_MS,
+): number {
+  const wanted = policy.heartbeatIntervalMs;
+  return wanted !== undefined && wanted <= timeoutMs * 0.9 ? wanted : timeoutMs / 3;
+}
+
+export interface HoldHistory {
+  /** When the lifecycle action began. */
+  since: number;
+  lastHeartbeatAt?: number;
+  heartbeatsDenied: boolean;
+}
+
+export function heartbeatsEndAt(policy: HeartbeatPolicy, since: number): number {
+  return policy.heartbeat ? since + (policy.heartbeatUntilMs ?? Infinity) : -Infinity;
+}
+
+/** The time up to which the hook is sure to hold the machine, if the heartbeats still to come arrive. */
+export function holdDeadline(
+  policy: HeartbeatPolicy,
+  timeouts: Timeouts,
+  history: HoldHistory,
+  now: number,
+): number {
+  const { since, lastHeartbeatAt = since, heartbeatsDenied } = history;
+  const endAt = heartbeatsEndAt(policy, since);
+  const stillBeating = !heartbeatsDenied && now < endAt;
+  const lastToCome = stillBeating ? endAt - heartbeatIntervalMs(policy, timeouts.timeoutMs) : since;
+  return Math.min(
+    since + timeouts.globalTimeoutMs,
+    Math.max(lastHeartbeatAt, lastToCome) + timeouts.timeoutMs,
+  );
+}

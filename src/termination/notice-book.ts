@@ -1,0 +1,44 @@
+import { hasExpired, type EndedNotices, type Evidence } from './expiry.ts';
+import { diesRegardless, NOTICE_KINDS, type Notice } from './notice.ts';
+
+/** A group has at most 50 hooks, each with a notice of its own. */
+const MOST_NOTICES = 64;
+
+/** The notices in force for one machine. */
+export class NoticeBook {
+  readonly #notices = new Map<string, Notice>();
+  readonly #ended: EndedNotices;
+
+  constructor(ended: EndedNotices) {
+    this.#ended = ended;
+  }
+
+  /** The most pressing first. */
+  get all(): Notice[] {
+    const rank = ({ kind }: Notice) => NOTICE_KINDS.indexOf(kind);
+    return [...this.#notices.values()].sort((a, b) => rank(a) - rank(b) || a.sentAt - b.sentAt);
+  }
+
+  /** Says what the notice brought. */
+  add(notice: Notice): 'new' | 'update' | 'nothing' {
+    const known = this.#notices.get(notice.id);
+    if (this.#ended.has(notice) || (known && known.sentAt > notice.sentAt)) return 'nothing';
+    if (notice.cancelled) {
+      this.#ended.add(notice);
+      return this.#notices.delete(notice.id) ? 'update' : 'nothing';
+    }
+    if (known && (diesRegardless(known) || known.sentAt === notice.sentAt)) return 'nothing';
+    if (!known && this.#notices.size >= MOST_NOTICES && !diesRegardless(notice)) return 'nothing';
+    this.#notices.set(notice.id, notice);
+    return known ? 'update' : 'new';
+  }
+
+  dropExpired(evidence: Evidence, now: number): void {
+    for (const notice of this.#notices.values()) {
+      if (!hasExpired(notice, evidence, now)) continue;
+      // Instance metadata goes on listing an event for a while after the reboot that it announced.
+      this.#ended.add(notice, notice.kind === 'maintenance' && evidence.rebooted ? Infinity : notice.sentAt);
+      this.#notices.delete(notice.id);
+    }
+  }
+}

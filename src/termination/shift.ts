@@ -1,0 +1,157 @@
+import { messageOf } from '../errors/errors.ts';
+import { retry } from '../time/retry.ts';
+import { childScope, withTimeout } from '../time/wait.ts';
+import { admit, type Admitted } from './admission.ts';
+import type { Context } from './context.ts';
+import { EndedNotices } from './expiry.ts';
+import { GroupPoll } from './group-poll.ts';
+import type { Hold } from './hold.ts';
+import { HookDirectory } from './hooks.ts';
+import type { Inventory } from './inventory.ts';
+import { Launches } from './launch.ts';
+import type { Disposition, Notice } from './notice.ts';
+import { parseRecord } from './record.ts';
+import { Termination, type Surroundings } from './termination.ts';
+import { Turns } from './turns.ts';
+
+export interface ShiftOptions {
+  context: Context;
+  inventory: Inventory;
+  /** Whether to search the nodes' groups for scale-ins. */
+  pollsGroups: boolean;
+  leadership: () => AbortSignal | undefined;
+  onCrash: (error: unknown) => void;
+}
+
+/** Under a queue's visibility timeout, after which the message comes back by itself. */
+const ADMISSION_LIMIT_MS = 15_000;
+
+/** All terminations, for as long as no other agent is known to be in charge. */
+export class Shift {
+  readonly terminations = new Map<string, Termination>();
+  readonly poll: GroupPoll | undefined;
+  readonly #options: ShiftOptions;
+  readonly #signal: AbortSignal;
+  readonly #around: Surroundings;
+  readonly #turns: Turns;
+  readonly #launches: Launches | undefined;
+  /** The record last looked at for each node that has no termination. */
+  readonly #examined = new Map<string, string>();
+
+  constructor(options: ShiftOptions, signal: AbortSignal) {
+    const { context, inventory, pollsGroups, leadership, onCrash } = options;
+    const { autoScaling } = context;
+    this.#options = options;
+    this.#signal = signal;
+    this.#turns = new Turns(
+      context,
+      () => [...this.terminations.values()].map(({ claim }) => claim),
+      (instanceId) => this.terminations.get(instanceId)?.takeTurn(),
+    );
+    const directory = autoScaling && new HookDirectory(context, autoScaling, signal);
+    const onClaimChange = this.#turns.wakeup.ring;
+    this.#around = { context, directory, ended: new EndedNotices(), leadership, onClaimChange, onCrash };
+    this.#launches = directory && new Launches(context, autoScaling, directory, inventory);
+    this.poll =
+      autoScaling &&
+      new GroupPoll({
+        context,
+        autoScaling,
+        groups: () => (pollsGroups ? inventory.groups : []),
+        holds: () => this.#holds(),
+        deliver: (notice, member, askedAt) => this.deliver(notice, (hold) => hold.observe(member, askedAt)),
+      });
+    for (const { instanceId } of context.host.nodes()) this.review(instanceId);
+    Promise.all([this.#turns.run(signal), this.poll?.run(signal)]).catch((error: unknown) => {
+      if (!signal.aborted) onCrash(error);
+    });
+  }
+
+  /** A node has been added, changed or removed. */
+  review(instanceId: string): void {
+    this.#launches?.review(instanceId);
+    this.terminations.get(instanceId)?.review();
+    const node = this.#options.context.host.node(instanceId);
+    if (!this.#options.inventory.has(instanceId) || !node) this.#turns.wakeup.ring();
+    if (node?.record === undefined || this.terminations.has(instanceId)) this.#examined.delete(instanceId);
+    else if (this.#examined.get(instanceId) !== node.record) {
+      this.#examined.set(instanceId, node.record);
+      this.#resume(instanceId, node.name, node.record).catch((error: unknown) => {
+        if (!this.#signal.aborted) this.#options.onCrash(error);
+      });
+    }
+  }
+
+  async deliver(notice: Notice, brief?: (hold: Hold) => void): Promise<Disposition> {
+    const { context, inventory, leadership } = this.#options;
+    const { clock, log } = context;
+    try {
+      if (this.#around.ended.has(notice)) return 'stale';
+      const verdict = await withTimeout(clock, ADMISSION_LIMIT_MS, this.#signal, (signal) =>
+        retry(clock, { signal, onFailure: (_, failures) => failures < 6 }, () =>
+          admit(notice, context, inventory, signal),
+        ),
+      );
+      if (typeof verdict === 'string') return verdict;
+      if (notice.kind === 'launch') {
+        const leading = leadership();
+        return leading ? ((await this.#launches?.see(notice, leading)) ?? 'stale') : 'deferred';
+      }
+      return await this.#withTermination(verdict, (termination) => {
+        const recorded = termination.add(notice, verdict.sighting);
+        if (termination.hold) brief?.(termination.hold);
+        return recorded;
+      });
+    } catch (error) {
+      const fields = { instance: notice.instanceId, kind: notice.kind };
+      if (!this.#signal.aborted) log.warn(fields, `notice put off until it comes again: ${messageOf(error)}`);
+      return 'deferred';
+    }
+  }
+
+  async #resume(instanceId: string, nodeName: string, record: string): Promise<void> {
+    const { context, inventory } = this.#options;
+    const log = context.log.child({ instance: instanceId, node: nodeName });
+    const parsed = parseRecord(record);
+    if (!parsed.record) return log.error(`the node's termination record is ignored: ${parsed.problem}`);
+    const onFailure = (error: unknown) => log.warn(`cannot resume the termination yet: ${messageOf(error)}`);
+    const signal = this.#signal;
+    const sighting = await retry(context.clock, { signal, onFailure }, () =>
+      inventory.sight(instanceId, signal),
+    );
+    if (!sighting?.machine.managed || this.terminations.has(instanceId)) return;
+    if (context.host.node(instanceId)?.record === undefined) return;
+    log.info('resuming the termination from its record');
+    this.#withTermination({ sighting, provenWithoutNode: false }, () => {});
+  }
+
+  /** A new termination starts only once it has been told why. */
+  #withTermination<T>({ sighting, provenWithoutNode }: Admitted, use: (termination: Termination) => T): T {
+    this.#signal.throwIfAborted();
+    const { instanceId } = sighting.machine;
+    const existing = this.terminations.get(instanceId);
+    if (existing) return use(existing);
+    const scope = childScope(this.#signal);
+    const termination = new Termination(this.#around, sighting, provenWithoutNode, scope.signal);
+    this.terminations.set(instanceId, termination);
+    const result = use(termination);
+    const onEnd = () => {
+      scope.abort();
+      this.terminations.delete(instanceId);
+      this.#turns.wakeup.ring();
+    };
+    termination.run(onEnd).catch(this.#options.onCrash);
+    return result;
+  }
+
+  /** Those whose scale-in can still move on, or come back from a warm pool. */
+  #holds(): Map<string, Hold> {
+    const holds = new Map<string, Hold>();
+    for (const [instanceId, termination] of this.terminations) {
+      if (termination.hold && termination.view().machine.state !== 'terminated')
+        holds.set(instanceId, termination.hold);
+      else if (termination.hold?.status().holds) holds.set(instanceId, termination.hold);
+    }
+    return holds;
+  }
+}

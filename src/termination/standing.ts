@@ -1,0 +1,28 @@
+import type { Phase } from '../timeline/timeline.ts';
+import type { Decision } from './decide.ts';
+import type { DrainOutcome } from './events.ts';
+import type { HoldStatus } from './hold.ts';
+import type { Blocker, DrainProgress } from './host.ts';
+
+/** Which phase a termination is in, and what it waits for. */
+export function standingOf(
+  decision: Decision,
+  progress: DrainProgress | undefined,
+  hold: HoldStatus | undefined,
+  outcome: DrainOutcome | undefined,
+): { phase: Phase; blockers: Blocker[] } {
+  if (progress && progress.state !== 'drained') return { phase: progress.phase, blockers: progress.blockers };
+  const waitsFor = (phase: Phase, subject: string, kind: string, reason: string) => ({
+    phase,
+    blockers: [{ subject, kind, reason }],
+  });
+  if (hold?.stage === 'leaving' && (outcome || !decision.terms)) {
+    const reason = 'is taking the instance out of its load balancers';
+    return waitsFor(outcome ? 'release' : 'withdraw', 'Auto Scaling', 'scale-in', reason);
+  }
+  if (decision.wantsTurn && !decision.terms) {
+    const reason = 'a tenth of them drain at a time for voluntary notices, and one always stays in service';
+    return waitsFor('withdraw', 'other nodes', 'turn', reason);
+  }
+  return { phase: outcome ? 'release' : 'withdraw', blockers: [] };
+}
