@@ -5,11 +5,12 @@ export interface Tick {
   label: string;
 }
 
+const times = (unitMs: number, counts: number[]) => counts.map((count) => count * unitMs);
 const ROUND_STEPS_MS = [
-  ...[1, 2, 5, 10, 20, 50, 100, 250, 500],
-  ...[1, 2, 5, 10, 15, 30].map((count) => count * SECOND),
-  ...[1, 2, 5, 10, 15, 30].map((count) => count * MINUTE),
-  ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
+  ...times(1, [1, 2, 5, 10, 20, 50, 100, 250, 500]),
+  ...times(SECOND, [1, 2, 5, 10, 15, 30]),
+  ...times(MINUTE, [1, 2, 5, 10, 15, 30]),
+  ...times(HOUR, [1, 2, 3, 6, 12]),
 ];
 const DAY = 24 * HOUR;
 
