@@ -40,14 +40,14 @@ export async function admit(
   const live = kind === 'scale-in' && notice.source !== 'queue';
   if (!live && !notice.cancelled && hasExpired(notice, { ...sighting, stage }, clock.now())) return 'stale';
 
-  if (host.node(instanceId) ?? (await host.lookUp(instanceId, signal)))
-    return { sighting, provenWithoutNode: false };
+  if (host.node(instanceId)) return { sighting, provenWithoutNode: false };
   const group = notice.action?.group ?? sighting.machine.group;
-  if (policy.releaseWithoutNode || (await inventory.hasGroup(group, signal))) {
-    return diesRegardless(notice) ? { sighting, provenWithoutNode: true } : 'stale';
+  if (!policy.releaseWithoutNode && !(await inventory.hasGroup(group, signal))) {
+    // Another cluster's agent may share the queue, and has until the machine is gone to take the message.
+    return sighting.machine.state === 'terminated' && !tooFreshToDoubt ? 'stale' : 'foreign';
   }
-  // Another cluster's agent may share the queue, and has until the machine is gone to take the message.
-  return sighting.machine.state === 'terminated' && !tooFreshToDoubt ? 'stale' : 'foreign';
+  const provenWithoutNode = (await host.lookUp(instanceId, signal)) === undefined;
+  return provenWithoutNode && !diesRegardless(notice) ? 'stale' : { sighting, provenWithoutNode };
 }
 
 async function confirm(

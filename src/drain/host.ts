@@ -1,0 +1,103 @@
+import { isDeepStrictEqual } from 'node:util';
+import { refusedWith } from '../kubernetes/api-error.ts';
+import { NODES } from '../kubernetes/resources.ts';
+import type { Drain, DrainRequest, Host, HostNode, NodeUpdate } from '../termination/host.ts';
+import { parseRecord } from '../termination/record.ts';
+import { remark, type MarkOptions, type Withdrawal } from './host-marks.ts';
+import { MARKS_ANNOTATION, RECORD_ANNOTATION, type KubernetesNode } from './host-node.ts';
+import { Nodes, type NodesOptions } from './host-nodes.ts';
+
+export interface KubernetesHostOptions extends NodesOptions {
+  marks: MarkOptions;
+  drainer: {
+    start(nodeName: string, request: DrainRequest): Drain;
+    undo(nodeName: string, signal: AbortSignal): Promise<void>;
+  };
+}
+
+/** Kubelets and controllers write to a Node too, but not this often in a row. */
+const CONFLICT_TRIES = 5;
+
+/** A Kubernetes cluster, whose terminations are recorded in annotations on its Nodes. */
+export class KubernetesHost implements Host {
+  readonly drainsEarly = true;
+  readonly peers?: (signal: AbortSignal) => Promise<HostNode[]>;
+  readonly #options: KubernetesHostOptions;
+  readonly #nodes: Nodes;
+
+  constructor(options: KubernetesHostOptions) {
+    this.#options = options;
+    this.#nodes = new Nodes(options);
+    if (options.own) this.peers = (signal) => this.#nodes.list({}, signal);
+  }
+
+  watch(onChange: (instanceId: string) => void, signal: AbortSignal): Promise<void> {
+    return this.#nodes.watch(onChange, signal);
+  }
+
+  nodes(): Iterable<HostNode> {
+    return this.#nodes.all();
+  }
+
+  node(instanceId: string): HostNode | undefined {
+    return this.#nodes.get(instanceId);
+  }
+
+  lookUp(instanceId: string, signal: AbortSignal): Promise<HostNode | undefined> {
+    return this.#nodes.lookUp(instanceId, signal);
+  }
+
+  async store(node: HostNode, update: NodeUpdate, signal: AbortSignal): Promise<boolean> {
+    const wasCordoned = node.record !== undefined && parseRecord(node.record).record?.cordoned !== undefined;
+    if (wasCordoned && update.withdrawal !== 'cordon') await this.#options.drainer.undo(node.name, signal);
+    return this.#write(node, update, update.merge, { signal, deadline: update.terms?.deadline });
+  }
+
+  drain(node: HostNode, request: DrainRequest): Drain {
+    return this.#options.drainer.start(node.name, request);
+  }
+
+  async restore(node: HostNode, signal: AbortSignal): Promise<void> {
+    await this.#options.drainer.undo(node.name, signal);
+    await this.#write(node, { withdrawal: 'none', reasons: [] }, () => undefined, { signal });
+  }
+
+  /** Resolves to whether the Node is still there. */
+  async #write(
+    { name, instanceId }: HostNode,
+    wanted: Withdrawal,
+    merge: (stored: string | undefined) => string | undefined,
+    call: { signal: AbortSignal; deadline?: number },
+  ): Promise<boolean> {
+    const { client } = this.#options;
+    let node = this.#nodes.get(instanceId);
+    for (let tries = 1; ; tries++) {
+      if (node?.name !== name || tries > 1) {
+        const live = await client.get(NODES, { name }, call);
+        node = live && this.#nodes.project(live);
+      }
+      // A Node of that name may now stand for another machine.
+      if (node?.instanceId !== instanceId) return false;
+      const patch = this.#patchFor(node, wanted, merge(node.record));
+      try {
+        const written = patch ? this.#nodes.project(await client.patch(NODES, { name }, patch, call)) : node;
+        if (written) this.#nodes.remember(written);
+        return true;
+      } catch (error) {
+        if (!refusedWith(error, 404, 409) || tries === CONFLICT_TRIES) throw error;
+      }
+    }
+  }
+
+  #patchFor(node: KubernetesNode, wanted: Withdrawal, record: string | undefined): object | undefined {
+    const marks = remark(node.marks, wanted, this.#options.marks);
+    if (record === node.record && isDeepStrictEqual(marks, node.marks)) return undefined;
+    return {
+      metadata: {
+        resourceVersion: node.resourceVersion,
+        annotations: { [RECORD_ANNOTATION]: record ?? null, [MARKS_ANNOTATION]: marks.ours.join() || null },
+      },
+      spec: { unschedulable: marks.unschedulable || null, taints: marks.taints },
+    };
+  }
+}
