@@ -1,0 +1,121 @@
+// What a drain keeps of the other objects that it watches.
+import type * as Generated from '@kubernetes/client-node';
+import { controllerOf, type Labels, type Node, type Stored } from '../../kubernetes/objects.ts';
+import { fromLabelSelector, type Selector } from '../../kubernetes/selector.ts';
+import { HASH_LABEL } from './detachment.ts';
+import type { Taint } from './pod.ts';
+
+const REVISION = 'deployment.kubernetes.io/revision';
+
+export interface NodeFacts {
+  cordoned: boolean;
+  taints: readonly Taint[];
+}
+
+export function nodeFactsOf({ spec }: Node): NodeFacts {
+  return { cordoned: spec?.unschedulable === true, taints: spec?.taints ?? [] };
+}
+
+export interface ReplicaSet {
+  uid: string;
+  name: string;
+  deploymentUid: string;
+  revision?: string;
+}
+
+export function replicaSetOf(set: Stored<Generated.V1ReplicaSet>): ReplicaSet | undefined {
+  const owner = controllerOf(set);
+  if (owner?.kind !== 'Deployment' || !owner.apiVersion.startsWith('apps/')) return undefined;
+  const { uid, name, annotations } = set.metadata;
+  return { uid, name, deploymentUid: owner.uid, revision: annotations?.[REVISION] };
+}
+
+export interface Deployment {
+  uid: string;
+  name: string;
+  replicas: number;
+  revision?: string;
+  rolledOut: boolean;
+  allowsSurge: boolean;
+}
+
+export function deploymentOf({ metadata, spec, status }: Stored<Generated.V1Deployment>): Deployment {
+  const surge = spec?.strategy?.rollingUpdate?.maxSurge;
+  // This reason outlasts pods that come and go later. A Deployment with no progress deadline has no such condition.
+  const progress = status?.conditions?.find(({ type }) => type === 'Progressing');
+  return {
+    uid: metadata.uid,
+    name: metadata.name,
+    replicas: spec?.replicas ?? 1,
+    revision: metadata.annotations?.[REVISION],
+    rolledOut:
+      status?.observedGeneration === metadata.generation &&
+      status?.updatedReplicas === status?.replicas &&
+      (progress === undefined || progress.reason === 'NewReplicaSetAvailable'),
+    allowsSurge: spec?.strategy?.type !== 'Recreate' && surge !== 0 && surge !== '0%',
+  };
+}
+
+export interface Claim {
+  name: string;
+  volume?: string;
+  /** Pods on several nodes can mount it at once. */
+  shareable: boolean;
+}
+
+export function claimOf({ metadata, spec }: Stored<Generated.V1PersistentVolumeClaim>): Claim {
+  const shareable = spec?.accessModes?.some((mode) => mode.endsWith('Many')) ?? false;
+  return { name: metadata.name, volume: spec?.volumeName, shareable };
+}
+
+export interface Attachment {
+  nodeName: string;
+  /** The PersistentVolume. */
+  volume: string;
+  detachError?: string;
+}
+
+export function attachmentOf({ spec, status }: Stored<Generated.V1VolumeAttachment>): Attachment | undefined {
+  const volume = spec.source.persistentVolumeName;
+  return volume ? { nodeName: spec.nodeName, volume, detachError: status?.detachError?.message } : undefined;
+}
+
+export interface Service {
+  namespace: string;
+  name: string;
+  selector?: Labels;
+  /** `externalTrafficPolicy: Local`. */
+  local: boolean;
+}
+
+export function serviceOf({ metadata, spec }: Stored<Generated.V1Service>): Service {
+  return {
+    namespace: metadata.namespace ?? '',
+    name: metadata.name,
+    selector: spec?.selector,
+    local: spec?.externalTrafficPolicy === 'Local',
+  };
+}
+
+/** A NetworkPolicy that tells pods apart by their hash label. */
+export interface HashPolicy {
+  namespace: string;
+  name: string;
+  selectors: readonly Selector[];
+  /** One of its peers may be in another namespace. */
+  reachesOut: boolean;
+}
+
+/** The generated type calls `from` `_from`. */
+type Rule = Partial<Record<'from' | 'to', Generated.V1NetworkPolicyPeer[]>>;
+
+export function hashPolicyOf({ metadata, spec }: Stored<Generated.V1NetworkPolicy>): HashPolicy | undefined {
+  const rules = [...(spec?.ingress ?? []), ...(spec?.egress ?? [])] as Rule[];
+  const peers = rules.flatMap(({ from, to }) => from ?? to ?? []);
+  const selectors = [spec?.podSelector, ...peers.map((peer) => peer.podSelector)]
+    .map(fromLabelSelector)
+    .filter((selector) => selector.some(({ key }) => key === HASH_LABEL));
+  if (selectors.length === 0) return undefined;
+  const reachesOut = peers.some((peer) => peer.namespaceSelector !== undefined);
+  return { namespace: metadata.namespace ?? '', name: metadata.name, selectors, reachesOut };
+}

@@ -1,0 +1,120 @@
+import { messageOf } from '../../errors/errors.ts';
+import { refusedWith } from '../../kubernetes/api-error.ts';
+import type { Client, Scope } from '../../kubernetes/client.ts';
+import type { StoredObject } from '../../kubernetes/objects.ts';
+import type { Resource } from '../../kubernetes/resources.ts';
+import { WatchCache } from '../../kubernetes/watch-cache.ts';
+import type { Logger } from '../../telemetry/logger.ts';
+import type { Clock } from '../../time/clock.ts';
+import type { Seen } from './view.ts';
+
+export interface Connection {
+  client: Client;
+  clock: Clock;
+  log: Logger;
+}
+
+export interface FeedKind<T, Item> {
+  resource: Resource<T>;
+  project: (object: T) => Item | undefined;
+  /** Items are read a group at a time. */
+  groupOf?: (item: Item) => string;
+  /** For a change that concerns only the readers of one topic, not those of the whole group. */
+  topicOf?: (after: Item, before: Item) => string | undefined;
+  /** What the drain does without them. */
+  ifDenied: string;
+}
+
+/** Hears of changes to whatever it has read. */
+export interface Reader {
+  wake: () => void;
+  deadline: () => number | undefined;
+}
+
+/** One watch, shared by every drain that reads it and ended when the last has left. */
+export class Feed<Item> {
+  readonly #groups = new Map<string, Set<Item>>();
+  readonly #readers = new Map<Reader, Set<string>>();
+  readonly #running = new AbortController();
+  #state: Seen<Item>['state'] = 'loading';
+  #problem: string | undefined;
+
+  static open<T extends StoredObject, Item>(
+    { client, clock, log }: Connection,
+    kind: FeedKind<T, Item>,
+    scope: Scope,
+    first: Reader,
+  ): Feed<Item> {
+    const feed = new Feed<Item>();
+    feed.follow('', first);
+    const cache = new WatchCache({
+      ...scope,
+      client,
+      clock,
+      resource: kind.resource,
+      project: kind.project,
+      deadline: () => feed.#nearestDeadline(),
+      onChange: (after, before) => feed.#apply(kind, after, before),
+      onCurrent: () => feed.#become('known'),
+      onFailure(error) {
+        // A list that cannot be watched soon goes stale, so it is no better than none.
+        const denied = refusedWith(error, 403, 404);
+        if (denied && feed.#state !== 'denied') log.warn(`${kind.ifDenied}: ${messageOf(error)}`);
+        feed.#become(denied ? 'denied' : feed.#state, messageOf(error));
+      },
+    });
+    // It rejects only when the feed is closed.
+    cache.start(feed.#running.signal).catch(() => {});
+    return feed;
+  }
+
+  read(group: string, reader: Reader): Seen<Item> {
+    this.follow(group, reader);
+    const items = this.#state === 'known' ? [...(this.#groups.get(group) ?? [])] : [];
+    return { state: this.#state, items, problem: this.#problem };
+  }
+
+  follow(topic: string, reader: Reader): void {
+    this.#readers.set(reader, (this.#readers.get(reader) ?? new Set<string>()).add(topic));
+  }
+
+  announce(topic: string): void {
+    for (const [reader, topics] of this.#readers) if (topics.has(topic)) reader.wake();
+  }
+
+  /** Returns whether that closed the feed. */
+  leave(reader: Reader): boolean {
+    this.#readers.delete(reader);
+    if (this.#readers.size === 0) this.#running.abort();
+    return this.#readers.size === 0;
+  }
+
+  #apply(
+    { groupOf = () => '', topicOf }: Omit<FeedKind<never, Item>, 'resource'>,
+    after?: Item,
+    before?: Item,
+  ): void {
+    if (before !== undefined) {
+      const group = this.#groups.get(groupOf(before));
+      group?.delete(before);
+      if (group?.size === 0) this.#groups.delete(groupOf(before));
+    }
+    if (after !== undefined) {
+      this.#groups.set(groupOf(after), (this.#groups.get(groupOf(after)) ?? new Set<Item>()).add(after));
+    }
+    if (this.#state !== 'known') return;
+    const topic = after && before && topicOf?.(after, before);
+    if (topic) this.announce(topic);
+    else for (const item of [before, after]) if (item !== undefined) this.announce(groupOf(item));
+  }
+
+  #become(state: Seen<Item>['state'], problem?: string): void {
+    this.#state = state;
+    this.#problem = problem;
+    for (const reader of this.#readers.keys()) reader.wake();
+  }
+
+  #nearestDeadline(): number {
+    return Math.min(...[...this.#readers.keys()].map((reader) => reader.deadline() ?? Infinity));
+  }
+}

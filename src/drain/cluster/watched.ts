@@ -1,0 +1,106 @@
+import type { Scope } from '../../kubernetes/client.ts';
+import type { StoredObject } from '../../kubernetes/objects.ts';
+import { matches } from '../../kubernetes/selector.ts';
+import { Wakeup } from '../../time/wakeup.ts';
+import { childScope } from '../../time/wait.ts';
+import type { Budget } from './budget.ts';
+import { Feed, type Connection, type FeedKind, type Reader } from './feed.ts';
+import * as kinds from './kinds.ts';
+import { Ledger } from './ledger.ts';
+import type { ClusterView, Seen } from './view.ts';
+
+/** The cluster as this process's watches show it. With no view open it watches and holds nothing. */
+export class WatchedCluster {
+  readonly #connection: Connection;
+  readonly #isDraining: (nodeName: string) => boolean;
+  readonly #feeds = new Map<string, Feed<unknown>>();
+  readonly #ledger = new Ledger();
+
+  constructor(connection: Connection, isDraining: (nodeName: string) => boolean) {
+    this.#connection = connection;
+    this.#isDraining = isDraining;
+  }
+
+  /** Watches whatever is read through the view, and wakes the reader when that changes, until aborted. */
+  view(reader: Reader, signal: AbortSignal, onRead?: (seen: Seen<unknown>) => void): ClusterView {
+    const joined = new Set<string>();
+    signal.addEventListener('abort', () => this.#leave(joined, reader), { once: true });
+    const read = <T extends StoredObject, Item>(kind: FeedKind<T, Item>, scope: Scope, group = '') => {
+      const name = nameOf(kind, scope);
+      if (!this.#feeds.has(name))
+        this.#feeds.set(name, Feed.open(this.#connection, kind, scope, reader) as Feed<unknown>);
+      joined.add(name);
+      const seen = (this.#feeds.get(name) as Feed<Item>).read(group, reader);
+      onRead?.(seen);
+      return seen;
+    };
+    return {
+      podsOn: (nodeName) => read(kinds.NODE_PODS, { fieldSelector: `spec.nodeName=${nodeName}` }),
+      node: (name) => read(kinds.NODE, { fieldSelector: `metadata.name=${name}` }),
+      isDraining: this.#isDraining,
+      budgetsOf: (pod) => {
+        const seen = read(kinds.BUDGETS, {}, pod.namespace);
+        const items = seen.items.filter(({ selector }) => matches(selector, pod.labels));
+        for (const { key } of items) this.#budgets?.follow(key, reader);
+        return { ...seen, items };
+      },
+      allowanceOf: (budget) => this.#ledger.allowanceOf(budget),
+      family: (namespace, family) => read(kinds.SIBLINGS, { namespace }, family),
+      replicaSets: (namespace) => read(kinds.REPLICA_SETS, { namespace }),
+      deployment: (namespace, uid) => read(kinds.DEPLOYMENTS, { namespace }, uid),
+      claim: (namespace, name) => read(kinds.CLAIMS, { namespace }, name),
+      attachments: (nodeName) => read(kinds.ATTACHMENTS, {}, nodeName),
+      services: (namespace) => read(kinds.SERVICES, {}, namespace),
+      hashPolicies: () => read(kinds.HASH_POLICIES, {}),
+    };
+  }
+
+  /** Resolves to the answer once all that the question reads has been listed. Rejects if a list fails. */
+  async ask<T>(question: (view: ClusterView) => T, signal: AbortSignal): Promise<T> {
+    const scope = childScope(signal);
+    const wakeup = new Wakeup(this.#connection.clock);
+    const awaited: Seen<unknown>[] = [];
+    const view = this.view({ wake: wakeup.ring, deadline: () => undefined }, scope.signal, (seen) => {
+      if (seen.state === 'loading') awaited.push(seen);
+    });
+    try {
+      for (;;) {
+        signal.throwIfAborted();
+        const answer = question(view);
+        if (awaited.length === 0) return answer;
+        const problem = awaited.splice(0).find((seen) => seen.problem !== undefined)?.problem;
+        if (problem !== undefined) throw new Error(problem);
+        await wakeup.wait(Infinity, scope.signal);
+      }
+    } finally {
+      scope.abort();
+    }
+  }
+
+  /** Takes one eviction from the budget's allowance. Returns the function to call with its outcome. */
+  spend(budget: Budget): (evicted: boolean) => void {
+    const settle = this.#ledger.claim(budget);
+    return (evicted) => {
+      settle(evicted);
+      this.#budgets?.announce(budget.key);
+    };
+  }
+
+  get #budgets(): Feed<unknown> | undefined {
+    return this.#feeds.get(BUDGETS_FEED);
+  }
+
+  #leave(joined: Iterable<string>, reader: Reader): void {
+    for (const name of joined) if (this.#feeds.get(name)?.leave(reader)) this.#feeds.delete(name);
+    if (this.#budgets === undefined) this.#ledger.clear();
+  }
+}
+
+function nameOf(
+  kind: { resource: { plural: string } },
+  { namespace = '', fieldSelector = '' }: Scope,
+): string {
+  return `${kind.resource.plural} ${namespace} ${fieldSelector}`;
+}
+
+const BUDGETS_FEED = nameOf(kinds.BUDGETS, {});

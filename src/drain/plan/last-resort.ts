@@ -1,0 +1,64 @@
+import type { DrainTerms } from '../../termination/host.ts';
+import { SECOND } from '../../time/duration.ts';
+import type { DrainPod } from '../cluster/pod.ts';
+import { graceOf, historyOf, podWait, type DrainState, type Step } from './state.ts';
+
+/** Kept between the end of the pods' grace and the deadline, for the linger and the release. */
+export const MARGIN_MS: number = 10 * SECOND;
+
+/** The last moment at which something that takes this long to stop can be told to. `Infinity` with no deadline. */
+export function lastMoment({ deadline, noticeAt }: DrainTerms, stopMs: number): number {
+  if (deadline === undefined) return Infinity;
+  return deadline - MARGIN_MS - Math.min(stopMs, Math.max(deadline - noticeAt, 0) / 2);
+}
+
+export function hasLastResort({ deadline, lastResort }: DrainTerms): boolean {
+  return deadline !== undefined && lastResort !== 'never';
+}
+
+/** Deletes each pod that is still waiting when its time comes, and has the others wake then. */
+export function withLastResort(state: DrainState, steps: readonly Step[]): Step[] {
+  if (!hasLastResort(state.terms)) return [...steps];
+  const times = lastResortTimes(state, steps);
+  return steps.map((step) => {
+    const { pod, until = Infinity } = step.wait;
+    const at = pod && times.get(pod.uid);
+    if (pod === undefined || at === undefined) return step;
+    const { sending, refusal, forced } = historyOf(state, pod);
+    const dueAt = forced && refusal ? Math.max(at, refusal.retryAt) : at;
+    if (state.now < dueAt) return { ...step, wait: { ...step.wait, until: Math.min(until, dueAt) } };
+    // An eviction that nothing has refused stops the pod just as soon, and is not forced.
+    if (step.action?.do === 'evict' && step.wait.kind === 'evicting') return step;
+    const wait = podWait(pod, 'evicting', 'being deleted as the last resort', { moving: true });
+    return { action: sending === 'delete' ? undefined : { do: 'delete', pod, forced: true }, wait };
+  });
+}
+
+/** By pod UID. Pods that share a budget go one after another, which starts the first of them sooner. */
+export function lastResortTimes(state: DrainState, steps: readonly Step[]): Map<string, number> {
+  const timeFor = (stopMs: number) =>
+    state.terms.lastResort === 'now' ? -Infinity : lastMoment(state.terms, stopMs);
+  const times = new Map<string, number>();
+  const queues = new Map<string, { pods: DrainPod[]; stopping: boolean }>();
+  for (const { wait } of steps) {
+    const { pod, kind } = wait;
+    if (pod === undefined || kind === 'overdue' || kind === 'daemon-set') continue;
+    const budget = state.cluster.budgetsOf(pod).items[0];
+    const takesTurns = kind === 'disruption-budget' || kind === 'admission' || kind === 'evicting';
+    if (budget === undefined || !(takesTurns || kind === 'stopping')) {
+      if (kind !== 'stopping') times.set(pod.uid, timeFor(graceOf(state, pod)));
+      continue;
+    }
+    const queue = queues.get(budget.key) ?? { pods: [], stopping: false };
+    queues.set(budget.key, queue);
+    if (kind === 'stopping' || historyOf(state, pod).sending === 'delete') queue.stopping = true;
+    else queue.pods.push(pod);
+  }
+  for (const { pods, stopping } of queues.values()) {
+    for (const pod of pods) times.set(pod.uid, lastMoment(state.terms, graceOf(state, pod)));
+    const [first] = pods.sort((a, b) => graceOf(state, b) - graceOf(state, a));
+    const totalMs = pods.reduce((sum, pod) => sum + graceOf(state, pod), 0);
+    if (first !== undefined && !stopping) times.set(first.uid, timeFor(totalMs));
+  }
+  return times;
+}

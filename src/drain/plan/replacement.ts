@@ -1,0 +1,105 @@
+import { MINUTE, SECOND } from '../../time/duration.ts';
+import { neverAllows } from '../cluster/budget.ts';
+import { HASH_LABEL, type Detachment } from '../cluster/detachment.ts';
+import { subjectOf, type DrainPod } from '../cluster/pod.ts';
+import type { Seen } from '../cluster/view.ts';
+import { lastMoment } from './last-resort.ts';
+import { hazardOf, isReplaced, rolloutOf } from './rollout.ts';
+import { servesElsewhere } from './siblings.ts';
+import { graceOf, historyOf, podWait, readingWait, type DrainState, type Step, type Wait } from './state.ts';
+
+const ANNOTATION = 'lastcall/replace-first';
+const LONGEST_WAIT_MS = 5 * MINUTE;
+
+/** A wait that only helps a pod ends this long before its last moment, so that it can still be evicted. */
+export const EVICTION_MS: number = 2 * SECOND;
+
+type Decision = Detachment | { hazard: string } | Seen<unknown> | undefined;
+
+/** Starts the pod's replacement and waits for it, where that is asked for, needed and safe. */
+export function replacementStep(state: DrainState, pod: DrainPod): Step | undefined {
+  const { replacement, sending, refusal, asked } = historyOf(state, pod);
+  if (replacement === 'abandoned') return undefined;
+  const waiting = (reason: string, until?: number) =>
+    podWait(pod, 'replacement', reason, { moving: true, until });
+  const starting = waiting('its replacement is being started');
+  if (sending === 'detach' || sending === 'reattach') return { wait: starting };
+  if (sending) return undefined;
+  if (refusal && !asked && state.now < refusal.retryAt)
+    return { wait: waiting(refusal.message, refusal.retryAt) };
+  if (pod.detachment) return detachedStep(state, pod, pod.detachment);
+  if (replacement === 'started') return { wait: starting };
+
+  const decision = decideReplacement(state, pod);
+  if (decision === undefined || 'hazard' in decision) return undefined;
+  if ('hash' in decision) return { action: { do: 'detach', pod, detachment: decision }, wait: starting };
+  return { wait: lookUpWait(state, pod, decision) };
+}
+
+/** Why a pod that should be replaced first is evicted as usual. */
+export function obstacleTo(state: DrainState, pod: DrainPod): string | undefined {
+  const decision = historyOf(state, pod).replacement ? undefined : decideReplacement(state, pod);
+  return decision && 'hazard' in decision ? decision.hazard : undefined;
+}
+
+/** The record with which to detach the pod; or what is in the way, or still loading; or nothing to do. */
+function decideReplacement(state: DrainState, pod: DrainPod): Decision {
+  const { cluster, terms, now } = state;
+  const hash = pod.labels[HASH_LABEL];
+  const wanted = pod.annotations[ANNOTATION]?.toLowerCase() ?? String(state.policy.replaceFirst);
+  if (wanted === 'false' || hash === undefined || !pod.serving || now >= latestFor(state, pod))
+    return undefined;
+  const unless = (seen: Seen<unknown>) => (seen.state === 'denied' ? { hazard: seen.problem ?? '' } : seen);
+
+  const budgets = cluster.budgetsOf(pod);
+  const rollout = rolloutOf(cluster, pod);
+  if (rollout === undefined || 'state' in rollout) return rollout && unless(rollout);
+  if (budgets.state !== 'known') return unless(budgets);
+  const [budget] = budgets.items;
+  if (budget === undefined || !neverAllows(budget)) {
+    const covered = servesElsewhere(cluster, state.nodeName, rollout.serving);
+    if (covered) return covered === 'loading' ? { state: 'loading', items: [] } : undefined;
+  }
+  if (budgets.items.length > 1) return { hazard: 'more than one disruption budget covers it' };
+  if (budget?.asksFirst && terms.deadline === undefined) {
+    return { hazard: `disruption budget ${budget.key} has maxUnavailable: 0, and the node has no deadline` };
+  }
+  if (budget && budget.desired > budget.expected) {
+    return { hazard: `disruption budget ${budget.key} needs more pods than there are` };
+  }
+  const hazard = hazardOf(cluster, pod, rollout);
+  if (hazard !== undefined) return typeof hazard === 'string' ? { hazard } : unless(hazard);
+  const { name, uid } = rollout.replicaSet;
+  return { hash, replicaSet: name, replicaSetUid: uid, at: Math.round(now), ready: rollout.serving.length };
+}
+
+function detachedStep(state: DrainState, pod: DrainPod, detachment: Detachment): Step | undefined {
+  const rollout = rolloutOf(state.cluster, pod);
+  if (rollout === undefined || !pod.serving) return undefined;
+  if ('state' in rollout) {
+    const looking = rollout.state === 'loading' && state.now < latestFor(state, pod);
+    return looking ? { wait: lookUpWait(state, pod, rollout) } : undefined;
+  }
+  // From here the label must stay off: with one pod too many, the ReplicaSet would delete one past any budget.
+  if (isReplaced(pod, detachment, rollout)) return undefined;
+  const until = Math.min(giveUpAt(state, detachment), latestFor(state, pod));
+  const reason = `its replacement in Deployment ${rollout.deployment.name} is not Ready yet`;
+  const wait = podWait(pod, 'replacement', reason, { moving: true, until });
+  if (state.now < until) return { wait };
+  // So would a ReplicaSet that a newer rollout has scaled down.
+  return rollout.current ? { action: { do: 'reattach', pod, detachment }, wait } : undefined;
+}
+
+function giveUpAt({ terms }: DrainState, { at }: Detachment): number {
+  const from = Math.max(at, terms.noticeAt);
+  return Math.min(at + LONGEST_WAIT_MS, from + ((terms.deadline ?? Infinity) - from) / 2);
+}
+
+/** When a wait for the pod's own good must end. */
+export function latestFor(state: DrainState, pod: DrainPod): number {
+  return lastMoment(state.terms, graceOf(state, pod)) - EVICTION_MS;
+}
+
+function lookUpWait(state: DrainState, pod: DrainPod, seen: Seen<unknown>): Wait {
+  return { ...readingWait(subjectOf(pod), 'its Deployment', seen), pod, until: latestFor(state, pod) };
+}

@@ -1,0 +1,26 @@
+import type { Blocker, DrainProgress, DrainTerms } from '../termination/host.ts';
+import { PHASES } from '../timeline/timeline.ts';
+import { phaseOf, type Plan, type Wait } from './plan/state.ts';
+
+export function blockerOf({ subject, kind, reason, cure }: Wait): Blocker {
+  return { subject, kind, reason, ...(cure !== undefined && { cure }) };
+}
+
+/** What needs a person comes first, and what is only a matter of time last. */
+const rankOf = ({ forever, moving }: Wait) => (forever ? 0 : moving ? 2 : 1);
+
+export function progressOf(
+  { waits }: Plan,
+  { machineGoing }: DrainTerms,
+  { stopped, forced }: Pick<DrainProgress, 'stopped' | 'forced'>,
+): DrainProgress {
+  const phases = new Set(waits.map(phaseOf));
+  return {
+    state: waits.length === 0 ? 'drained' : 'draining',
+    phase: PHASES.find((phase) => phases.has(phase)) ?? (machineGoing ? 'linger' : 'stop'),
+    blockers: waits.toSorted((a, b) => rankOf(a) - rankOf(b)).map(blockerOf),
+    moving: waits.some(({ moving }) => moving),
+    stopped,
+    forced,
+  };
+}
