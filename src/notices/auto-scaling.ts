@@ -2,12 +2,12 @@ import type { Activity, AutoScalingGroup, LifecycleHook } from '@aws-sdk/client-
 import { batched, chunks } from '../aws/batch.ts';
 import { pages, type Aws } from '../aws/calls.ts';
 import { AwsError } from '../aws/errors.ts';
+import { memberFinder } from '../aws/members.ts';
 import { isArnOf, type QueueAddress } from '../aws/queue-url.ts';
-import type { Action, ActionReply, AutoScaling, Group, Hook, Member } from '../termination/cloud.ts';
+import type { Action, ActionReply, AutoScaling, Group, Hook } from '../termination/cloud.ts';
 import { SECOND } from '../time/duration.ts';
 
 const MOST_GROUPS = 100;
-const MOST_INSTANCES = 50;
 const MOST_ACTIVITIES = 100;
 
 /** Auto Scaling on AWS. `queue` is the one that the agent reads, if any. */
@@ -17,7 +17,7 @@ export function awsAutoScaling(aws: Aws, queue?: QueueAddress): AutoScaling {
   });
   return {
     groups: (names, signal) => readGroups(aws, names, signal),
-    member: batched(MOST_INSTANCES, (ids, signal) => readMembers(aws, ids, signal)),
+    member: memberFinder(aws),
     async hooks(group, signal) {
       const reply = await aws.call(
         'autoscaling:DescribeLifecycleHooks',
@@ -62,23 +62,6 @@ function groupOf({ AutoScalingGroupName: name = '', Instances = [], ...group }: 
       state: LifecycleState ?? '',
     })),
   };
-}
-
-async function readMembers(
-  aws: Aws,
-  InstanceIds: string[],
-  signal: AbortSignal,
-): Promise<Map<string, Member>> {
-  const members = new Map<string, Member>();
-  for await (const { AutoScalingInstances = [] } of pages(
-    (NextToken) => aws.call('autoscaling:DescribeAutoScalingInstances', { InstanceIds, NextToken }, signal),
-    (page) => page.NextToken,
-  )) {
-    for (const { InstanceId = '', AutoScalingGroupName = '', LifecycleState = '' } of AutoScalingInstances) {
-      members.set(InstanceId, { instanceId: InstanceId, group: AutoScalingGroupName, state: LifecycleState });
-    }
-  }
-  return members;
 }
 
 /** By instance. An activity names its instance only in its description. */

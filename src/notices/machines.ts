@@ -4,6 +4,8 @@ import { pages, type Aws } from '../aws/calls.ts';
 import type { FindMachine, Machine } from '../termination/cloud.ts';
 
 const MOST_FILTER_VALUES = 200;
+/** An instance's description takes several kilobytes, so pages are kept well under the 1,000 allowed. */
+const PAGE_SIZE = 200;
 const GROUP_TAG = 'aws:autoscaling:groupName';
 
 const STATES: Record<string, Machine['state']> = {
@@ -17,19 +19,32 @@ const STATES: Record<string, Machine['state']> = {
 export function ec2Machines(aws: Aws, managedTag: string | undefined): FindMachine {
   return batched(MOST_FILTER_VALUES, async (ids, signal) => {
     // Asked for by id, one unknown instance would fail the whole call. A filter leaves it out.
-    const Filters = [{ Name: 'instance-id', Values: ids }];
-    const found = new Map<string, Machine>();
-    for await (const { Reservations = [] } of pages(
-      (NextToken) => aws.call('ec2:DescribeInstances', { Filters, MaxResults: 1000, NextToken }, signal),
-      (page) => page.NextToken,
-    )) {
-      for (const instance of Reservations.flatMap(({ Instances = [] }) => Instances)) {
-        const machine = machineOf(instance, managedTag);
-        found.set(machine.instanceId, machine);
-      }
-    }
-    return found;
+    const machines = await readMachines(aws, { 'instance-id': ids }, managedTag, signal);
+    return new Map(machines.map((machine) => [machine.instanceId, machine]));
   });
+}
+
+/** Every running machine that carries the tag. */
+export function taggedMachines(aws: Aws, tag: string, signal: AbortSignal): Promise<Machine[]> {
+  return readMachines(aws, { 'tag-key': [tag], 'instance-state-name': ['running'] }, tag, signal);
+}
+
+async function readMachines(
+  aws: Aws,
+  filters: Record<string, string[]>,
+  managedTag: string | undefined,
+  signal: AbortSignal,
+): Promise<Machine[]> {
+  const Filters = Object.entries(filters).map(([Name, Values]) => ({ Name, Values }));
+  const machines: Machine[] = [];
+  for await (const { Reservations = [] } of pages(
+    (NextToken) => aws.call('ec2:DescribeInstances', { Filters, MaxResults: PAGE_SIZE, NextToken }, signal),
+    (page) => page.NextToken,
+  )) {
+    for (const { Instances = [] } of Reservations)
+      machines.push(...Instances.map((each) => machineOf(each, managedTag)));
+  }
+  return machines;
 }
 
 function machineOf(instance: Instance, managedTag: string | undefined): Machine {

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
+import { FIGURES } from '../budget/figures.ts';
 import type { Notice } from '../termination/notice.ts';
-import { MINUTE } from '../time/duration.ts';
+import { time } from './time.ts';
 
 /** What a message on the queue means. */
 export type Reading =
@@ -11,7 +12,6 @@ export type Reading =
   | { type: 'foreign' }
   | { type: 'malformed'; reason: string };
 
-const SPOT_NOTICE_MS = 2 * MINUTE;
 const GOING_STATES = new Set(['stopping', 'stopped', 'shutting-down', 'terminated']);
 const IRRELEVANT: Reading = { type: 'irrelevant' };
 const INSTANCE_ID = /^i-[0-9a-z-]{1,64}$/;
@@ -19,7 +19,6 @@ const INSTANCE_ID = /^i-[0-9a-z-]{1,64}$/;
 const name = z.string().check(z.minLength(1), z.maxLength(1600));
 const optional = z.nullish(z.string());
 const instanceId = z.string().check(z.regex(INSTANCE_ID));
-const time = z.pipe(z.pipe(z.string(), z.transform(Date.parse)), z.number());
 
 const Shape = z.object({
   Type: z.optional(z.unknown()),
@@ -157,7 +156,8 @@ function ec2Notices({ id, time: sentAt, detail, 'detail-type': type }: Event): N
     case 'EC2 Spot Instance Interruption Warning':
     case 'EC2 Capacity Reservation Instance Interruption Warning': {
       // Hibernation begins with the warning.
-      const leadMs = InstanceDetail.parse(detail)['instance-action'] === 'hibernate' ? 0 : SPOT_NOTICE_MS;
+      const leadMs =
+        InstanceDetail.parse(detail)['instance-action'] === 'hibernate' ? 0 : FIGURES.spotNotice.ms;
       return notice('spot', 'spot-itn', 'EC2 is taking the instance back', sentAt + leadMs);
     }
     case 'EC2 Instance Rebalance Recommendation':

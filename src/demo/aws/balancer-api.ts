@@ -89,13 +89,22 @@ export function classicApi(balancers: Balancer[]): Api<'elb'> {
         LoadBalancerAttributes: { ConnectionDraining: { Enabled: Timeout > 0, Timeout: Timeout || 300 } },
       };
     },
-    'elb:DescribeInstanceHealth': ({ LoadBalancerName }) => ({
-      InstanceStates: find(LoadBalancerName).targets.map(({ id, state }) => ({
-        InstanceId: id,
-        State: state === 'healthy' || state === 'draining' ? 'InService' : 'OutOfService',
-        Description: state === 'draining' ? 'Instance deregistration currently in progress.' : 'N/A',
-      })),
-    }),
+    'elb:DescribeInstanceHealth': ({ LoadBalancerName, Instances }) => {
+      const { targets } = find(LoadBalancerName);
+      const registered = targets.filter(({ state }) => state !== 'draining').map(({ id }) => id);
+      const InstanceStates = (Instances?.map(({ InstanceId }) => InstanceId) ?? registered).map(
+        (InstanceId) => {
+          const state = targets.find(({ id }) => id === InstanceId)?.state;
+          const State = state === 'healthy' || state === 'draining' ? 'InService' : 'OutOfService';
+          return {
+            InstanceId,
+            State,
+            Description: state === 'draining' ? 'Instance deregistration currently in progress.' : 'N/A',
+          };
+        },
+      );
+      return { InstanceStates };
+    },
     'elb:RegisterInstancesWithLoadBalancer': ({ LoadBalancerName, Instances = [] }) => {
       for (const { InstanceId = '' } of Instances) find(LoadBalancerName).register(InstanceId);
       return {};

@@ -53,7 +53,7 @@ async function answer(cloud: AwsStandIn, request: IncomingMessage, response: Ser
   const [, instanceId, path] = /^\/metadata\/([^/]+)(.*)/.exec(url) ?? [];
   if (instanceId && path) {
     const reply = cloud.metadata.answer({ instanceId, method, path, headers });
-    if (reply) response.writeHead(reply.status).end(reply.body);
+    if (reply) response.writeHead(reply.status, { connection: 'close' }).end(reply.body);
     return;
   }
   const caller = new AbortController();

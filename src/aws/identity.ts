@@ -1,0 +1,57 @@
+import * as z from 'zod/mini';
+import type { MetadataClient } from './metadata.ts';
+
+/** The machine that this process runs on. What it does not have is empty. */
+export interface Identity {
+  instanceId: string;
+  accountId: string;
+  region: string;
+  zone: string;
+  instanceType: string;
+  /** `spot` or `on-demand`. */
+  lifeCycle: string;
+  /** Its latest start. A reboot is not one. */
+  startedAt: number;
+  localHostname: string;
+  localIp: string;
+  publicHostname: string;
+  publicIp: string;
+}
+
+const text = z.catch(z.string(), '');
+const Document = z.object({
+  instanceId: z.string(),
+  region: text,
+  accountId: text,
+  availabilityZone: text,
+  instanceType: text,
+  privateIp: text,
+  pendingTime: text,
+});
+
+const DOCUMENT = 'dynamic/instance-identity/document';
+const ITEMS = ['instance-life-cycle', 'local-hostname', 'public-hostname', 'public-ipv4'];
+
+export async function readIdentity(
+  metadata: Pick<MetadataClient, 'read'>,
+  signal: AbortSignal,
+): Promise<Identity> {
+  const document = parseItem(DOCUMENT, Document, (await metadata.read(DOCUMENT, signal)) ?? '');
+  const [lifeCycle = '', localHostname = '', publicHostname = '', publicIp = ''] = await Promise.all(
+    ITEMS.map((item) => metadata.read(`meta-data/${item}`, signal)),
+  );
+  const { availabilityZone: zone, privateIp: localIp, pendingTime, ...rest } = document;
+  const startedAt = Date.parse(pendingTime) || 0;
+  return { ...rest, zone, lifeCycle, startedAt, localHostname, localIp, publicHostname, publicIp };
+}
+
+/** Reads an item of instance metadata that holds JSON. */
+export function parseItem<Item>(path: string, schema: z.ZodMiniType<Item>, body: string): Item {
+  try {
+    return schema.parse(JSON.parse(body));
+  } catch (error) {
+    throw new Error(`instance metadata's ${path} is not what EC2 sends: check --metadata-url`, {
+      cause: error,
+    });
+  }
+}

@@ -1,0 +1,34 @@
+import { batched, type Batched } from './batch.ts';
+import { pages, type Aws } from './calls.ts';
+
+const MOST_INSTANCES = 50;
+
+interface Member {
+  instanceId: string;
+  group: string;
+  state: string;
+}
+
+/** Finds an instance's Auto Scaling group and its state there. Calls made together share one request. */
+export function memberFinder(aws: Aws): Batched<Member> {
+  return batched(MOST_INSTANCES, async (InstanceIds, signal) => {
+    const members = new Map<string, Member>();
+    for await (const { AutoScalingInstances = [] } of pages(
+      (NextToken) => aws.call('autoscaling:DescribeAutoScalingInstances', { InstanceIds, NextToken }, signal),
+      (page) => page.NextToken,
+    )) {
+      for (const {
+        InstanceId = '',
+        AutoScalingGroupName = '',
+        LifecycleState = '',
+      } of AutoScalingInstances) {
+        members.set(InstanceId, {
+          instanceId: InstanceId,
+          group: AutoScalingGroupName,
+          state: LifecycleState,
+        });
+      }
+    }
+    return members;
+  });
+}

@@ -1,0 +1,86 @@
+import { createHash } from 'node:crypto';
+import * as z from 'zod/mini';
+import { parseItem } from '../aws/identity.ts';
+import type { Notice } from '../termination/notice.ts';
+import { SECOND } from '../time/duration.ts';
+import { time } from './time.ts';
+
+/** A notice, less what is the same for all that instance metadata gives. */
+export type Fact = Omit<Notice, 'instanceId' | 'source' | 'sentAt'> & { sentAt?: number };
+
+/** Something in instance metadata to watch. */
+export interface Item {
+  path: string;
+  everyMs: number;
+  /** What its body says now. */
+  facts(body: string): Fact[];
+}
+
+const Spot = z.object({ action: z.string(), time });
+const Rebalance = z.object({ noticeTime: time });
+const Maintenance = z.array(
+  z.object({
+    EventId: z.string(),
+    Code: z.string(),
+    State: z.string(),
+    NotBefore: time,
+    NotAfter: z.catch(z.optional(time), undefined),
+  }),
+);
+
+export const spotItem = (): Item => ({
+  path: 'spot/instance-action',
+  // Every tenth of a second is taken from a notice of two minutes.
+  everyMs: 0.6 * SECOND,
+  facts(body) {
+    const { action, time: deadline } = parseItem(this.path, Spot, body);
+    const description = `EC2 is taking the instance back, and will ${action} it`;
+    return [{ kind: 'spot', ...idsOf('spot-itn', `${action} ${deadline}`), description, deadline }];
+  },
+});
+
+export const rebalanceItem = (): Item => ({
+  path: 'events/recommendations/rebalance',
+  everyMs: 5 * SECOND,
+  facts(body) {
+    const { noticeTime: sentAt } = parseItem(this.path, Rebalance, body);
+    const description = 'EC2 expects to take the instance back soon';
+    return [{ kind: 'rebalance', ...idsOf('rebalance-recommendation', String(sentAt)), description, sentAt }];
+  },
+});
+
+export const maintenanceItem = (): Item => ({
+  path: 'events/maintenance/scheduled',
+  everyMs: 5 * SECOND,
+  facts(body) {
+    return parseItem(this.path, Maintenance, body).map(({ EventId, Code, State, NotBefore, NotAfter }) => ({
+      kind: 'maintenance',
+      id: EventId,
+      eventId: EventId,
+      description: `AWS has scheduled ${Code}`,
+      window: { start: NotBefore, ...(NotAfter !== undefined && { end: NotAfter }) },
+      ...(/^(cancell?ed|completed)$/i.test(State) && { cancelled: true }),
+    }));
+  },
+});
+
+export function scaleInItem(instanceId: string): Item {
+  let served = false;
+  return {
+    path: 'autoscaling/target-lifecycle-state',
+    everyMs: 2 * SECOND,
+    facts(body) {
+      const state = body.trim();
+      served ||= state === 'InService';
+      // A new instance heads for the warm pool too, with nothing on it to see out.
+      if (!state.endsWith('Terminated') && !(served && state.startsWith('Warmed:'))) return [];
+      const description = `Auto Scaling is scaling in the instance, to the state ${state}`;
+      return [{ kind: 'scale-in', ...idsOf('target-lifecycle-state-terminated', instanceId), description }];
+    },
+  };
+}
+
+function idsOf(prefix: string, fact: string): Pick<Notice, 'id' | 'eventId'> {
+  const id = `${prefix}-${createHash('sha256').update(fact).digest('hex')}`;
+  return { id, eventId: id };
+}
