@@ -2,11 +2,13 @@ import type { Command } from 'commander';
 import { Client } from '../kubernetes/client.ts';
 import { findCluster, type ClusterChoice } from '../kubernetes/credentials/find-cluster.ts';
 import { HttpApi } from '../kubernetes/http/http-api.ts';
-import { readOnly } from '../kubernetes/read-only.ts';
 import type { Limits } from '../kubernetes/request-queue.ts';
+import { guardWrites } from '../kubernetes/write-guard.ts';
 import { systemClock } from '../time/clock.ts';
 
-export type KubernetesFlags = ClusterChoice;
+export interface KubernetesFlags extends ClusterChoice {
+  dryRun?: boolean;
+}
 
 export interface Connection {
   client: Client;
@@ -24,13 +26,11 @@ export function addKubernetesOptions(command: Command): Command {
 }
 
 /** Finds the cluster and logs in, without contacting it. With `dryRun`, the client refuses every write. */
-export async function connect(
-  flags: KubernetesFlags & { dryRun?: boolean },
-  limits?: Limits,
-): Promise<Connection> {
+export async function connect(flags: KubernetesFlags, limits?: Limits): Promise<Connection> {
   const cluster = await findCluster(systemClock, flags, process.env);
   // A person logging in through a browser takes longer than a request may.
   await cluster.login.credentials();
   const api = new HttpApi(systemClock, cluster, limits);
-  return { client: new Client(flags.dryRun ? readOnly(api) : api), namespace: cluster.namespace };
+  const client = new Client(flags.dryRun ? guardWrites(api, () => 'this is a dry run') : api);
+  return { client, namespace: cluster.namespace };
 }

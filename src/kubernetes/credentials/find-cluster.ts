@@ -9,6 +9,9 @@ import { proxyFromEnvironment } from './proxy-settings.ts';
 export interface ClusterChoice {
   kubeconfig?: string;
   context?: string;
+  /** In a pod, where the API server is, in place of `KUBERNETES_SERVICE_HOST` and `KUBERNETES_SERVICE_PORT`. */
+  serviceHost?: string;
+  servicePort?: number;
 }
 
 /** In kubectl's order: `--kubeconfig`, else the files of `KUBECONFIG`, else ~/.kube/config, else the pod's own. */
@@ -24,7 +27,11 @@ export async function findCluster(
     files.length > 0 || choice.context
       ? (await import('./kubeconfig.ts')).fromKubeconfig(clock, files, choice.context, env)
       : undefined;
-  const cluster = configured ?? inCluster(clock, env);
+  const service = {
+    KUBERNETES_SERVICE_HOST: choice.serviceHost ?? env.KUBERNETES_SERVICE_HOST,
+    KUBERNETES_SERVICE_PORT: choice.servicePort?.toString() ?? env.KUBERNETES_SERVICE_PORT,
+  };
+  const cluster = configured ?? inCluster(clock, { ...env, ...service });
   if (cluster) return { ...cluster, proxy: cluster.proxy ?? proxyFromEnvironment(cluster.server, env) };
   throw new UsageError(
     files.length > 0
