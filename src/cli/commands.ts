@@ -7,4 +7,10 @@ interface CommandEntry {
   load: () => Promise<{ define(command: Command): void }>;
 }
 
-export const COMMANDS: CommandEntry[] = [];
+export const COMMANDS: CommandEntry[] = [
+  {
+    name: 'run',
+    summary: 'run a process or a group, and stop it without dropping requests',
+    load: () => import('./run.ts'),
+  },
+];

@@ -9,7 +9,7 @@ import { serviceOf } from './service.ts';
 export interface LocatedGroupFile {
   file: GroupFile;
   /** The error for something that is found wrong at that key later on. */
-  complain: (path: Path, reason: string) => InputError;
+  complain: (path: Path, reason: string) => Error;
 }
 
 /** Throws an `InputError` with the line and the cure. */

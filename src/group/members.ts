@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import type { Clock } from '../time/clock.ts';
 
-/** One look at /proc serves every group for this long. */
-const CENSUS_MS = 100;
+/** One look at /proc serves every group: briefly for one that has just begun to linger, longer later on. */
+const CENSUS_MS = { shortest: 10, longest: 200 };
 
 let census: { at: number; groups: Set<number> | undefined } | undefined;
 
@@ -23,8 +23,10 @@ export function signalGroup(id: number, signal: NodeJS.Signals | 0): boolean {
 export function hasMembers(clock: Clock, id: number, since: number): boolean {
   if (!signalGroup(id, 0)) return false;
   const now = clock.monotonic();
-  if (now - since < CENSUS_MS) return true;
-  if (census === undefined || now - census.at >= CENSUS_MS) census = { at: now, groups: runningGroups() };
+  if (now - since < CENSUS_MS.shortest) return true;
+  // Always less than the time since `since`, so that no look is older than the group.
+  const freshMs = Math.min(Math.max((now - since) / 2, CENSUS_MS.shortest), CENSUS_MS.longest);
+  if (census === undefined || now - census.at >= freshMs) census = { at: now, groups: runningGroups() };
   return census.groups?.has(id) ?? true;
 }
 

@@ -1,6 +1,6 @@
 import type { Phase } from '../timeline/timeline.ts';
 
-/** When a task stops. A poststart task that is no sidecar stops as a main one. */
+/** When a task stops. Unless they are sidecars, a poststart task is `main`, and a prestart one has finished. */
 export type Role = 'prestart' | 'leader' | 'main' | 'sidecar' | 'poststop';
 
 export interface ServiceTiming {
@@ -32,7 +32,7 @@ export interface GroupTiming {
 
 /** Services are withdrawn, and then their balancers get time to hear of it. */
 export interface Pause {
-  services: string[];
+  services: readonly ServiceTiming[];
   withdrawMs: number;
   delayMs: number;
   /** The delay was not given, so it ends as soon as the services need no more of it. */
@@ -63,7 +63,6 @@ export interface StopPlan {
 export const NO_PAUSE: Pause = { services: [], withdrawMs: 0, delayMs: 0, auto: false };
 
 const STAGES = [
-  { role: 'prestart', phase: 'stop' },
   { role: 'leader', phase: 'stop' },
   { role: 'main', phase: 'stop' },
   { role: 'sidecar', phase: 'linger' },
@@ -80,9 +79,7 @@ export function roleOf(task: { leader?: boolean; lifecycle?: { hook: string; sid
 
 /** The order and the limits of a stop: what `run` carries out, and what `--dry-run` and `check` draw. */
 export function planStop(group: GroupTiming): StopPlan {
-  // Prestart tasks have finished by the time that a main one runs.
-  const pastPrestart = group.tasks.some(({ role }) => role === 'leader' || role === 'main');
-  const tasks = group.tasks.filter(({ role }) => !(pastPrestart && role === 'prestart'));
+  const { tasks } = group;
   const early = tasks.filter(({ role }) => role !== 'sidecar');
   const servicesOf = (owners: readonly TaskTiming[]) => [group, ...owners].flatMap((it) => it.services ?? []);
   const stages = STAGES.map(({ role, phase }) => ({
@@ -104,7 +101,7 @@ function stepOf({ name, role, services = [], shutdownDelayMs, killSignal, killTi
 
 function pauseOf(services: readonly ServiceTiming[], givenMs: number | undefined): Pause {
   return {
-    services: services.map(({ name }) => name),
+    services,
     withdrawMs: longest(services, ({ callMs }) => callMs),
     delayMs: givenMs ?? longest(services, ({ autoDelayMs }) => autoDelayMs),
     auto: givenMs === undefined,

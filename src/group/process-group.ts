@@ -33,7 +33,8 @@ export interface ProcessGroup {
   readonly exited: Promise<Exit>;
   /** The whole group has ended and its output has been passed on. SIGKILL bounds this wait. */
   readonly gone: Promise<void>;
-  signal(name: NodeJS.Signals): void;
+  /** Tells whether any process was left to get it. */
+  signal(name: NodeJS.Signals): boolean;
 }
 
 /** Only the exit of our own child can be watched, so those that outlive it are polled for. */
@@ -78,15 +79,16 @@ export function spawnGroup(clock: Clock, { command, env, cwd, stdin, output }: L
     await relay?.finish();
   });
 
-  function signal(name: NodeJS.Signals): void {
-    if (pid === undefined || !ours) return;
-    signalGroup(pid, name);
-    if (name !== 'SIGKILL') return;
+  function signal(name: NodeJS.Signals): boolean {
+    if (pid === undefined || !ours) return false;
+    const reached = signalGroup(pid, name);
+    if (name !== 'SIGKILL') return reached;
     cancelGiveUp ??= clock.after(UNKILLABLE_AFTER_MS, () => {
       ours = false;
       child?.unref();
       giveUp();
     });
+    return reached;
   }
   return { pid, exited, gone, signal };
 }

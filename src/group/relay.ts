@@ -29,7 +29,7 @@ const LAST_READ_BYTES = 16 * 2 ** 20;
 
 export function openRelay(clock: Clock, { prefix, stdout, stderr }: Output): Relay {
   const pipes = openPipes();
-  const copies: ((clock: Clock) => Promise<void>)[] = [];
+  const copies: (() => Promise<void>)[] = [];
   return {
     stdio: pipes?.map(({ writeFd }) => writeFd) ?? ['pipe', 'pipe'],
     attach(child) {
@@ -38,17 +38,17 @@ export function openRelay(clock: Clock, { prefix, stdout, stderr }: Output): Rel
         child?.stdout,
         child?.stderr,
       ];
-      if (out) copies.push(copyLines(out, stdout, prefix));
-      if (error) copies.push(copyLines(error, stderr, prefix));
+      if (out) copies.push(copyLines(clock, out, stdout, prefix));
+      if (error) copies.push(copyLines(clock, error, stderr, prefix));
     },
     async finish() {
-      await Promise.all(copies.map((finish) => finish(clock)));
+      await Promise.all(copies.map((finish) => finish()));
     },
   };
 }
 
 /** Returns the function that reads the rest, however full the sink is. */
-function copyLines(source: Readable, sink: Writable, prefix: string): (clock: Clock) => Promise<void> {
+function copyLines(clock: Clock, source: Readable, sink: Writable, prefix: string): () => Promise<void> {
   const lines = new LinePrefixer(prefix);
   let bytesLeft: number | undefined;
   source.on('data', (chunk: Buffer) => {
@@ -60,10 +60,13 @@ function copyLines(source: Readable, sink: Writable, prefix: string): (clock: Cl
     } else if ((bytesLeft -= chunk.length) < 0) source.destroy();
   });
   const closed = new Promise((resolve) => source.on('error', resolve).on('close', resolve));
-  return async (clock) => {
+  return async () => {
     bytesLeft = LAST_READ_BYTES;
     source.resume();
-    const cancel = clock.after(LAST_READ_MS, () => source.destroy());
+    // Two timers, so that the pipe is read in between even if this process was frozen through the first.
+    let cancel = clock.after(LAST_READ_MS / 2, () => {
+      cancel = clock.after(LAST_READ_MS / 2, () => source.destroy());
+    });
     await closed;
     cancel();
     const rest = lines.end();

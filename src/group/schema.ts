@@ -72,7 +72,6 @@ const service = z.discriminatedUnion('provider', [
     target: optional(text, 'An instance id or an IP address. Default: this instance.'),
     ...everyService,
     load_balancer: optional(z.enum(['alb', 'nlb']), 'For the length of an auto delay. Default: nlb.'),
-    metadata_url: optional(text, "Where instance metadata gives this instance's id."),
   }),
   z.strictObject({
     provider: z.literal('readiness'),

@@ -1,5 +1,6 @@
 // Values that both a group file and the command line can hold.
 import { constants } from 'node:os';
+import { regionOfTargetGroup } from '../balancers/target-group.ts';
 import { UsageError } from '../errors/errors.ts';
 import { parseDuration } from '../time/duration.ts';
 
@@ -49,8 +50,7 @@ export function parseHaproxyServer(written: string): string {
   throw refusal(written, 'is not an HAProxy server: write BACKEND/NAME, such as web/s1');
 }
 
-export function parseTargetGroup(written: string): string {
-  if (/^arn:[\w-]+:elasticloadbalancing:[\w-]+:\d+:targetgroup\/[\w-]+\/\w+$/.test(written)) return written;
-  const form = 'arn:aws:elasticloadbalancing:REGION:ACCOUNT:targetgroup/NAME/ID';
-  throw refusal(written, `is not the ARN of a target group: write ${form}`);
+export function parseTargetGroup(arn: string): string {
+  regionOfTargetGroup(arn);
+  return arn;
 }

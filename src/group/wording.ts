@@ -8,6 +8,7 @@ export const WAITS = {
   withdraw: 'leave rotation',
   delay: ({ auto }: Pause): string => (auto ? 'shutdown_delay (auto)' : 'shutdown_delay'),
   signal: (name: string): string => `${name} until exit`,
+  ended: 'had ended already',
   poststop: 'poststop task',
   deregister: 'deregister services',
   exit: 'exit',

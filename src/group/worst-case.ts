@@ -29,7 +29,9 @@ function stepSpans({ role, phase }: Stage, step: Step, startMs: number): Span[] 
 function pauseSpans(pause: Pause, subject: string, startMs: number): Span[] {
   const { services, withdrawMs, delayMs } = pause;
   return [
-    ...services.map((service) => span('withdraw', service, WAITS.withdraw, startMs, withdrawMs)),
+    ...services.map(({ name, callMs }) =>
+      span('withdraw', name, WAITS.withdraw, startMs, Math.min(callMs, withdrawMs)),
+    ),
     ...(delayMs > 0 ? [span('delay', subject, WAITS.delay(pause), startMs + withdrawMs, delayMs)] : []),
   ];
 }

@@ -1,0 +1,113 @@
+import type { Balancer } from '../balancers/balancer.ts';
+import { knock } from '../balancers/port.ts';
+import { messageOf } from '../errors/errors.ts';
+import { assuredTimeouts, deadlineWarning } from '../group/deadline.ts';
+import { environmentOf } from '../group/environment.ts';
+import { firstOf } from '../group/first-of.ts';
+import type { Group, Task } from '../group/group.ts';
+import type { Log } from '../group/ports.ts';
+import { spawnGroup, type Launch } from '../group/process-group.ts';
+import { openBalancer, type ProviderContext } from '../group/providers.ts';
+import type { Service } from '../group/service.ts';
+import { openSinks, type Sinks } from '../group/sink.ts';
+import { Supervisor, type GroupResult } from '../group/supervisor.ts';
+import { FORWARDED_SIGNALS } from '../group/values.ts';
+import { Watchdog } from '../group/watchdog.ts';
+import { systemClock as clock } from '../time/clock.ts';
+import { SECOND } from '../time/duration.ts';
+import { timelineJson } from '../timeline/json.ts';
+import { drawTimeline } from '../timeline/terminal.ts';
+import { harmless } from '../timeline/text.ts';
+import { screenOf, writeReport } from './report.ts';
+import type { RunFlags } from './run-options.ts';
+
+/** npm and `timeout` pass on a signal that their whole process group has had too. That is one request. */
+const ECHO_MS = 20;
+const SHORTEST_FLUSH_MS = SECOND;
+
+/** Runs the group with real processes, balancers and signals, and gives its exit status. */
+export async function supervise(group: Group, title: string, flags: RunFlags): Promise<number> {
+  const sinks = openSinks(clock);
+  const say = (message: string) => void sinks.stderr.write(`lastcall: ${harmless(message)}\n`);
+  const log: Log = { info: flags.quiet ? () => {} : say, warn: (message) => say(`warning: ${message}`) };
+  const watchdog = new Watchdog();
+  const start = (launch: Launch) => watchdog.guard(spawnGroup(clock, launch));
+  const prefixed = (name: string) => ({ ...sinks, prefix: `[${name}] ` });
+  const timeoutOf = assuredTimeouts(group);
+  const launch = (task: Task) =>
+    start({
+      command: task.command,
+      cwd: task.cwd,
+      env: environmentOf(task, process.env, timeoutOf(task)),
+      stdin: task.role === 'leader' ? 'inherit' : undefined,
+      output: group.prefix ? prefixed(task.name) : 'inherit',
+    });
+
+  let result: GroupResult;
+  const interrupted = new AbortController();
+  try {
+    const balancers = await openBalancers(group, {
+      clock,
+      env: process.env,
+      launch: (name, command) => start({ command, env: process.env, output: prefixed(name) }),
+    });
+    const supervisor = new Supervisor(group, balancers, { clock, log, launch, knock });
+    const warning = deadlineWarning(group);
+    if (warning) log.warn(warning);
+    const onStop = relaySignals(supervisor);
+    result = await supervisor.run(title);
+    onStop(() => interrupted.abort());
+  } finally {
+    await watchdog.close();
+  }
+  await present(result, flags, sinks).catch((error: unknown) => log.warn(messageOf(error)));
+  const flushed = await firstOf(
+    clock,
+    Math.max(result.leftMs, SHORTEST_FLUSH_MS),
+    interrupted.signal,
+    sinks.flush(),
+  );
+  // A thread that is stuck in a write would keep even `process.exit` waiting.
+  if (!Array.isArray(flushed)) process.kill(process.pid, 'SIGKILL');
+  return result.status;
+}
+
+async function openBalancers(group: Group, context: ProviderContext): Promise<Map<Service, Balancer>> {
+  const balancers = new Map<Service, Balancer>();
+  try {
+    for (const service of [group, ...group.tasks].flatMap(({ services }) => services)) {
+      balancers.set(service, await openBalancer(service, context));
+    }
+    return balancers;
+  } catch (error) {
+    for (const balancer of balancers.values()) await balancer.close?.();
+    throw error;
+  }
+}
+
+/** Returns the function that gives SIGTERM and SIGINT another meaning, for when the group has ended. */
+function relaySignals(supervisor: Supervisor): (instead: () => void) => void {
+  let stop = (signal: string) => supervisor.requestStop(signal);
+  let lastAt = -Infinity;
+  const onStop = (signal: string) => {
+    if (clock.monotonic() - lastAt < ECHO_MS) return;
+    lastAt = clock.monotonic();
+    stop(signal);
+  };
+  process.on('SIGTERM', onStop).on('SIGINT', onStop);
+  for (const signal of FORWARDED_SIGNALS) process.on(signal, () => supervisor.pass(signal));
+  return (instead) => void (stop = instead);
+}
+
+async function present(
+  { timeline, status }: GroupResult,
+  flags: RunFlags,
+  { stdout, stderr }: Sinks,
+): Promise<void> {
+  if (flags.output === 'json')
+    stdout.write(`${JSON.stringify({ status, timeline: timelineJson(timeline) })}\n`);
+  else if (process.stderr.isTTY && !flags.quiet && timeline.spans.length > 1) {
+    stderr.write(`\n${drawTimeline(timeline, screenOf(process.stderr))}\n`);
+  }
+  await writeReport(flags.report, { title: timeline.title, timelines: [timeline] });
+}

@@ -1,0 +1,128 @@
+import { formatDuration } from '../time/duration.ts';
+import { childScope } from '../time/wait.ts';
+import type { TimelineRecorder } from '../timeline/timeline.ts';
+import type { Pause, Stage, Step } from './plan.ts';
+import { NO_PAUSE, planStop } from './plan.ts';
+import type { Ports } from './ports.ts';
+import type { Registration } from './registration.ts';
+import type { TaskRunner } from './runner.ts';
+import { squeeze } from './squeeze.ts';
+import { firstOf } from './first-of.ts';
+import { GROUP, WAITS } from './wording.ts';
+
+export interface StopOrder {
+  shutdownDelayMs?: number;
+  /** The group's own. */
+  services: readonly Registration[];
+  /** Those to stop, all held, and the poststop tasks to run afterwards. */
+  runners: readonly TaskRunner[];
+  deadlineMs?: number;
+  timeline: TimelineRecorder;
+  /** Cuts every delay, and skips those to come. */
+  hurry: AbortSignal;
+  /** Ends the stop where it is: nothing more is signalled or started. */
+  abandon: AbortSignal;
+}
+
+/** Carries out the stop plan, for a stop and for a restart alike. */
+export class Stop {
+  readonly #order: StopOrder;
+  readonly #ports: Ports;
+  readonly #endAt: number;
+  readonly #runners: Map<string, TaskRunner>;
+
+  constructor(order: StopOrder, ports: Ports) {
+    this.#order = order;
+    this.#ports = ports;
+    this.#endAt = ports.clock.monotonic() + (order.deadlineMs ?? Infinity);
+    const involved = order.runners.filter(({ present, task }) => present || task.role === 'poststop');
+    this.#runners = new Map(involved.map((runner) => [runner.task.name, runner]));
+  }
+
+  get leftMs(): number {
+    return this.#endAt - this.#ports.clock.monotonic();
+  }
+
+  async run(): Promise<void> {
+    const { shutdownDelayMs, services, abandon } = this.#order;
+    const runners = [...this.#runners.values()];
+    // A task that has just crashed may be behind a proxy that still runs, so its services count too.
+    const orphaned = this.#order.runners.filter(({ present, task }) => !present && task.role !== 'sidecar');
+    const own = [...services, ...orphaned.flatMap((runner) => runner.services)];
+    const plan = planStop({
+      shutdownDelayMs,
+      services: own.map(({ service }) => service),
+      // During start-up a prestart task may still be running.
+      tasks: runners.map(({ task }) => (task.role === 'prestart' ? { ...task, role: 'main' } : task)),
+    });
+    const all = [...own, ...runners.flatMap((runner) => runner.services)];
+    const running = runners.filter(({ task }) => task.role !== 'poststop');
+    await this.#pause(squeeze(plan, this.leftMs).pause, GROUP, all, running);
+    for (let index = 0; index < plan.stages.length && !abandon.aborted; index++) {
+      // Time that earlier stages did not use goes to the later ones.
+      const [stage] = squeeze(
+        { ...plan, pause: NO_PAUSE, stages: plan.stages.slice(index) },
+        this.leftMs,
+      ).stages;
+      await Promise.all(stage?.steps.map((step) => this.#step(stage, step)) ?? []);
+    }
+  }
+
+  async #step({ role, phase }: Stage, { task, pause, killSignal, killTimeoutMs }: Step): Promise<void> {
+    const { timeline, abandon } = this.#order;
+    const runner = this.#runners.get(task);
+    if (!runner) return;
+    if (role === 'poststop') {
+      const end = timeline.begin(phase, task, WAITS.poststop);
+      runner.start();
+      return end(await runner.finishWithin(killTimeoutMs));
+    }
+    await this.#pause(pause, task, runner.services, [runner]);
+    if (abandon.aborted) return;
+    if (!runner.present) {
+      return timeline.mark(phase, task, WAITS.ended, runner.status === 0 ? 'done' : 'failed');
+    }
+    if (runner.serving) this.#ports.log.info(`${phase}: ${killSignal} to ${task}`);
+    const end = timeline.begin(phase, task, WAITS.signal(killSignal));
+    const outcome = await firstOf(this.#ports.clock, Infinity, abandon, runner.terminate(killTimeoutMs));
+    end(outcome === 'aborted' || outcome === 'elapsed' ? 'cut' : outcome);
+  }
+
+  /** A delay protects the tasks that still serve, so it ends with the last of them. */
+  async #pause(
+    pause: Pause,
+    subject: string,
+    candidates: readonly Registration[],
+    protectedTasks: TaskRunner[],
+  ) {
+    const { timeline, hurry, abandon } = this.#order;
+    const { clock, log } = this.#ports;
+    if (pause.services.length === 0 && pause.delayMs === 0) return;
+    const waits = childScope(abandon);
+    const cut = () => waits.abort();
+    if (hurry.aborted) cut();
+    hurry.addEventListener('abort', cut, { signal: waits.signal });
+
+    const services = candidates.filter(({ service }) => pause.services.includes(service));
+    const withdrawals = services.map(async (registration) => {
+      const { name } = registration.service;
+      const { answered } = registration.withdraw();
+      log.info(`withdraw: ${name}`);
+      const end = timeline.begin('withdraw', name, WAITS.withdraw);
+      const worked = await firstOf(clock, pause.withdrawMs, waits.signal, answered);
+      end(worked === true ? 'done' : worked === false ? 'failed' : 'cut');
+    });
+    await Promise.all(withdrawals);
+
+    const serving = protectedTasks.filter((runner) => runner.serving);
+    void Promise.all(serving.map((runner) => runner.exited)).then(cut);
+    if (pause.delayMs > 0 && serving.length > 0 && !waits.signal.aborted) {
+      const length = `${pause.auto ? 'up to ' : ''}${formatDuration(pause.delayMs)}`;
+      log.info(`delay: ${length}${subject === GROUP ? '' : ` for ${subject}`}`);
+      const end = timeline.begin('delay', subject, WAITS.delay(pause));
+      const cleared = pause.auto ? Promise.all(services.map((it) => it.withdraw().cleared)) : undefined;
+      end((await firstOf(clock, pause.delayMs, waits.signal, cleared)) === 'aborted' ? 'cut' : 'done');
+    }
+    cut();
+  }
+}
