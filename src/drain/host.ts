@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { refusedWith } from '../kubernetes/api-error.ts';
 import { NODES } from '../kubernetes/resources.ts';
 import type { Drain, DrainRequest, Host, HostNode, NodeUpdate } from '../termination/host.ts';
-import { parseRecord } from '../termination/record.ts';
+import { recordIn } from '../termination/record.ts';
 import { remark, type MarkOptions, type Withdrawal } from './host-marks.ts';
 import { MARKS_ANNOTATION, RECORD_ANNOTATION, type KubernetesNode } from './host-node.ts';
 import { Nodes, type NodesOptions } from './host-nodes.ts';
@@ -48,7 +48,7 @@ export class KubernetesHost implements Host {
   }
 
   async store(node: HostNode, update: NodeUpdate, signal: AbortSignal): Promise<boolean> {
-    const wasCordoned = node.record !== undefined && parseRecord(node.record).record?.cordoned !== undefined;
+    const wasCordoned = recordIn(node.record)?.cordoned !== undefined;
     if (wasCordoned && update.withdrawal !== 'cordon') await this.#options.drainer.undo(node.name, signal);
     return this.#write(node, update, update.merge, { signal, deadline: update.terms?.deadline });
   }

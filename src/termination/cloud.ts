@@ -49,6 +49,8 @@ export interface Action {
 /** `no-action` means too early, already completed or timed out; only the member's state tells which. */
 export type ActionReply = 'accepted' | 'no-action';
 
+export type Result = 'CONTINUE' | 'ABANDON';
+
 export interface AutoScaling {
   /** Groups that do not exist are left out. */
   groups(names: readonly string[], signal: AbortSignal): Promise<Group[]>;
@@ -59,5 +61,5 @@ export interface AutoScaling {
   activityStart(member: Omit<Member, 'state'>, signal: AbortSignal): Promise<number | undefined>;
   /** Never queues behind a look-up. */
   heartbeat(action: Action, signal: AbortSignal): Promise<ActionReply>;
-  complete(action: Action, result: 'CONTINUE' | 'ABANDON', signal: AbortSignal): Promise<ActionReply>;
+  complete(action: Action, result: Result, signal: AbortSignal): Promise<ActionReply>;
 }

@@ -22,14 +22,18 @@ export class DrainRun {
     this.#onProgress = onProgress;
   }
 
+  get running(): boolean {
+    return this.#current() !== undefined;
+  }
+
   /** A node that was empty enough for maintenance is not yet empty enough to lose its machine. */
   progress(machineGoing: boolean): DrainProgress | undefined {
     const running = this.#current();
     return running?.terms.machineGoing === machineGoing ? running.drain.progress() : undefined;
   }
 
-  /** Starts, revises or (given nothing) stops the drain. Says whether it has started one. */
-  keep(wanted?: { node: HostNode; terms: DrainTerms; under: AbortSignal }): boolean {
+  /** Starts, revises or (given nothing) stops the drain. */
+  keep(wanted: { node: HostNode; terms: DrainTerms; under: AbortSignal } | undefined): void {
     const running = this.#current();
     if (
       wanted &&
@@ -38,17 +42,16 @@ export class DrainRun {
     ) {
       if (JSON.stringify(running.terms) !== JSON.stringify(wanted.terms)) running.drain.revise(wanted.terms);
       running.terms = wanted.terms;
-      return false;
+      return;
     }
     running?.scope.abort();
     this.#running = undefined;
-    if (!wanted) return false;
+    if (!wanted) return;
     const { node, terms, under } = wanted;
     const scope = childScope(under);
     const request = { terms, timeline: this.#timeline, onProgress: this.#onProgress, signal: scope.signal };
     this.#running = { drain: this.#host.drain(node, request), scope, terms, nodeName: node.name };
     this.#onProgress();
-    return true;
   }
 
   #current(): Running | undefined {

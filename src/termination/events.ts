@@ -1,5 +1,5 @@
 import type { Phase, Timeline } from '../timeline/timeline.ts';
-import type { Machine } from './cloud.ts';
+import type { Machine, Result } from './cloud.ts';
 import type { Blocker, HostNode } from './host.ts';
 import type { Notice } from './notice.ts';
 
@@ -33,7 +33,7 @@ export type Happening =
   | { type: 'drain-ended'; outcome: DrainOutcome }
   | { type: 'heartbeat'; error?: unknown }
   /** The machine is free to go. There is no result where no hook of ours held it. */
-  | { type: 'released'; result?: 'CONTINUE' | 'ABANDON'; timeline: Timeline }
+  | { type: 'released'; result?: Result; timeline: Timeline }
   | { type: 'undone'; notices: Notice[] }
   /** One failed try, which will be repeated. */
   | { type: 'failed'; step: Step; error: unknown };

@@ -1,43 +1,95 @@
 import { messageOf } from '../errors/errors.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import type { EndSpan, Outcome, Phase, TimelineRecorder } from '../timeline/timeline.ts';
+import { TimelineRecorder, type EndSpan, type Outcome, type Phase } from '../timeline/timeline.ts';
+import type { Context } from './context.ts';
 import type { Happening, TerminationView } from './events.ts';
+import type { HoldStatus } from './hold.ts';
+import type { NodeUpdate } from './host.ts';
+import type { TerminationRecord } from './record.ts';
 
-/** Puts what happens to one termination into the log and its timeline. */
+/** How things stand after a decision. */
+export interface Scene {
+  hold: HoldStatus | undefined;
+  /** As it is stored. */
+  withdrawal: NodeUpdate['withdrawal'];
+  draining: boolean;
+  forced: number;
+  releasing: boolean;
+  released: boolean;
+}
+
+/** Tells one termination's story, each part once: in the log, in its timeline and as events. */
 export class Narrator {
-  readonly #log: Logger;
-  readonly #timeline: TimelineRecorder;
+  readonly log: Logger;
+  readonly timeline: TimelineRecorder;
+  readonly #context: Context;
+  readonly #instanceId: string;
+  readonly #view: () => TerminationView;
   readonly #open = new Map<string, EndSpan>();
+  #told: { withdrawal: string; drainStarted: boolean; forced: number; release?: string };
 
-  constructor(log: Logger, timeline: TimelineRecorder) {
-    this.#log = log;
-    this.#timeline = timeline;
+  /** What a resumed record shows to have happened is not told again. */
+  constructor(
+    context: Context,
+    instanceId: string,
+    view: () => TerminationView,
+    resumed?: TerminationRecord,
+  ) {
+    const node = context.host.node(instanceId)?.name;
+    this.#context = context;
+    this.#instanceId = instanceId;
+    this.#view = view;
+    this.log = context.log.child({ instance: instanceId, node });
+    this.timeline = new TimelineRecorder(context.clock, node ?? instanceId);
+    const { cordoned, hold, outcome } = resumed ?? {};
+    const release = hold?.result ?? (outcome && !hold && !resumed?.turn ? 'free' : undefined);
+    this.#told = { withdrawal: cordoned ? 'cordon' : 'none', drainStarted: !!cordoned, forced: 0, release };
+  }
+
+  follow({ hold, withdrawal, draining, forced, releasing, released }: Scene): void {
+    const told = this.#told;
+    const release = released ? (hold?.result ?? 'free') : told.release;
+    const stored = withdrawal === 'none' ? told.withdrawal : withdrawal;
+    this.#told = { withdrawal: stored, drainStarted: told.drainStarted || draining, forced, release };
+    if (withdrawal !== 'none' && withdrawal !== told.withdrawal) this.tell({ type: 'withdrawn', withdrawal });
+    if (draining && !told.drainStarted) this.tell({ type: 'drain-started' });
+    if (forced > told.forced) this.tell({ type: 'last-resort', count: forced - told.forced });
+    this.#during(hold?.stage === 'leaving', 'withdraw', 'leaves its load balancers');
+    this.#during(hold?.open === true, 'delay', 'is held by its hook', hold?.result ? 'done' : 'cut');
+    this.#during(releasing, 'release', 'hook is completed');
+    if (release !== told.release)
+      this.tell({ type: 'released', result: hold?.result, timeline: this.timeline.snapshot() });
+  }
+
+  tell(happening: Happening): void {
+    const termination = this.#view();
+    this.#write(happening, termination);
+    this.#context.onEvent({ ...happening, termination });
   }
 
   /** Keeps a span open for as long as the wait goes on. */
-  during(waiting: boolean, phase: Phase, subject: string, what: string, outcome?: Outcome): void {
+  #during(waiting: boolean, phase: Phase, what: string, outcome?: Outcome): void {
     const end = this.#open.get(what);
-    if (waiting && !end) this.#open.set(what, this.#timeline.begin(phase, subject, what));
+    if (waiting && !end) this.#open.set(what, this.timeline.begin(phase, this.#instanceId, what));
     if (waiting || !end) return;
     end(outcome);
     this.#open.delete(what);
   }
 
-  tell(happening: Happening, view: TerminationView): void {
-    const log = this.#log;
+  #write(happening: Happening, view: TerminationView): void {
+    const { log, timeline } = this;
     const deadline = view.deadline === undefined ? undefined : new Date(view.deadline).toISOString();
     switch (happening.type) {
       case 'noticed': {
         const { kind, source, description } = happening.notice;
-        this.#timeline.mark('withdraw', view.instanceId, `${kind} notice`);
+        timeline.mark('withdraw', view.instanceId, `${kind} notice (${source})`);
         return log.info({ kind, source }, `notice: ${description}`);
       }
-      case 'withdrawn':
-        return log.info(
-          happening.withdrawal === 'cordon'
-            ? 'withdrawn: takes no new work'
-            : 'new work will avoid this node',
-        );
+      case 'withdrawn': {
+        const what = happening.withdrawal === 'cordon' ? 'takes no new work' : 'is avoided by new work';
+        timeline.mark('withdraw', view.node?.name ?? view.instanceId, what);
+        return log.info(`withdrawn: the node ${what}`);
+      }
       case 'drain-started':
         return log.info({ deadline }, 'drain started');
       case 'last-resort':

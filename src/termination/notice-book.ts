@@ -4,8 +4,12 @@ import { diesRegardless, NOTICE_KINDS, type Notice } from './notice.ts';
 /** A group has at most 50 hooks, each with a notice of its own. */
 const MOST_NOTICES = 64;
 
+export type News = 'new' | 'update' | 'nothing';
+
 /** The notices in force for one machine. */
 export class NoticeBook {
+  /** Those in force or, once none is, the last that were. */
+  latest: Notice[] = [];
   readonly #notices = new Map<string, Notice>();
   readonly #ended: EndedNotices;
 
@@ -15,21 +19,23 @@ export class NoticeBook {
 
   /** The most pressing first. */
   get all(): Notice[] {
-    const rank = ({ kind }: Notice) => NOTICE_KINDS.indexOf(kind);
-    return [...this.#notices.values()].sort((a, b) => rank(a) - rank(b) || a.sentAt - b.sentAt);
+    return this.#notices.size > 0 ? this.latest : [];
   }
 
   /** Says what the notice brought. */
-  add(notice: Notice): 'new' | 'update' | 'nothing' {
+  add(notice: Notice): News {
     const known = this.#notices.get(notice.id);
     if (this.#ended.has(notice) || (known && known.sentAt > notice.sentAt)) return 'nothing';
     if (notice.cancelled) {
       this.#ended.add(notice);
-      return this.#notices.delete(notice.id) ? 'update' : 'nothing';
+      this.#notices.delete(notice.id);
+      this.#sort();
+      return known ? 'update' : 'nothing';
     }
     if (known && (diesRegardless(known) || known.sentAt === notice.sentAt)) return 'nothing';
     if (!known && this.#notices.size >= MOST_NOTICES && !diesRegardless(notice)) return 'nothing';
     this.#notices.set(notice.id, notice);
+    this.#sort();
     return known ? 'update' : 'new';
   }
 
@@ -39,6 +45,13 @@ export class NoticeBook {
       // Instance metadata goes on listing an event for a while after the reboot that it announced.
       this.#ended.add(notice, notice.kind === 'maintenance' && evidence.rebooted ? Infinity : notice.sentAt);
       this.#notices.delete(notice.id);
+      this.#sort();
     }
+  }
+
+  #sort(): void {
+    if (this.#notices.size === 0) return;
+    const rank = ({ kind }: Notice) => NOTICE_KINDS.indexOf(kind);
+    this.latest = [...this.#notices.values()].sort((a, b) => rank(a) - rank(b) || a.sentAt - b.sentAt);
   }
 }

@@ -1,6 +1,7 @@
 import { retry } from '../time/retry.ts';
 import { Wakeup } from '../time/wakeup.ts';
 import type { Context } from './context.ts';
+import type { Happening } from './events.ts';
 import type { HostNode, NodeUpdate } from './host.ts';
 import { formatRecord, type TerminationRecord } from './record.ts';
 
@@ -14,8 +15,8 @@ export interface KeeperOptions {
   context: Context;
   /** Takes in what another agent has stored, then gives what should be stored now. */
   wanted: (stored?: string) => Wanted | undefined;
-  onStored: (stored: Wanted, before: Wanted | undefined) => void;
-  onFailure: (error: unknown, wanted: Wanted) => void;
+  tell: (happening: Happening) => void;
+  onChange: () => void;
 }
 
 /** Blockers come and go quickly in a wave, and every write to a Node reaches all who watch it. */
@@ -26,6 +27,7 @@ export class RecordKeeper {
   stored: Wanted | undefined;
   /** The last write would survive a restart. */
   durable = false;
+  hasTried = false;
   failures = 0;
   readonly wakeup: Wakeup;
   readonly #options: KeeperOptions;
@@ -62,7 +64,7 @@ export class RecordKeeper {
   }
 
   async #store(signal: AbortSignal): Promise<void> {
-    const { context, onStored, onFailure } = this.#options;
+    const { context, tell, onChange } = this.#options;
     const first = this.#options.wanted();
     if (!first) return;
     const { node, withdrawal, terms, released } = first;
@@ -71,19 +73,21 @@ export class RecordKeeper {
       record = { ...first.record, notices: (this.#options.wanted(stored) ?? first).record.notices };
       return formatRecord(record);
     };
+    this.hasTried = true;
     try {
       const update = { merge, withdrawal, terms, released, reasons: record.notices };
       this.durable = await context.host.store(node, update, signal);
     } catch (error) {
       this.failures++;
-      if (!signal.aborted) onFailure(error, first);
+      const step = withdrawal === this.stored?.withdrawal ? 'record' : 'withdraw';
+      if (!signal.aborted) tell({ type: 'failed', step, error });
+      onChange();
       throw error;
     }
-    const before = this.stored;
     this.stored = { ...first, record };
     this.failures = 0;
     this.#storedAt = context.clock.monotonic();
-    onStored(this.stored, before);
+    onChange();
   }
 }
 

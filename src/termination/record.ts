@@ -86,3 +86,8 @@ export function parseRecord(
     problem: field === 'version' ? 'it is not of version 1' : `its ${field || 'content'} is malformed`,
   };
 }
+
+/** The record in what a node has stored, if there is a readable one. */
+export function recordIn(stored: string | undefined): TerminationRecord | undefined {
+  return stored === undefined ? undefined : parseRecord(stored).record;
+}

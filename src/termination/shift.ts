@@ -126,13 +126,13 @@ export class Shift {
   }
 
   /** A new termination starts only once it has been told why. */
-  #withTermination<T>({ sighting, provenWithoutNode }: Admitted, use: (termination: Termination) => T): T {
+  #withTermination<T>(admitted: Admitted, use: (termination: Termination) => T): T {
     this.#signal.throwIfAborted();
-    const { instanceId } = sighting.machine;
+    const { instanceId } = admitted.sighting.machine;
     const existing = this.terminations.get(instanceId);
     if (existing) return use(existing);
     const scope = childScope(this.#signal);
-    const termination = new Termination(this.#around, sighting, provenWithoutNode, scope.signal);
+    const termination = new Termination(this.#around, admitted, scope.signal);
     this.terminations.set(instanceId, termination);
     const result = use(termination);
     const onEnd = () => {
@@ -148,9 +148,9 @@ export class Shift {
   #holds(): Map<string, Hold> {
     const holds = new Map<string, Hold>();
     for (const [instanceId, termination] of this.terminations) {
-      if (termination.hold && termination.view().machine.state !== 'terminated')
-        holds.set(instanceId, termination.hold);
-      else if (termination.hold?.status().holds) holds.set(instanceId, termination.hold);
+      const { hold } = termination;
+      if (hold && (hold.status().holds || termination.view().machine.state !== 'terminated'))
+        holds.set(instanceId, hold);
     }
     return holds;
   }

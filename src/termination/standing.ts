@@ -1,8 +1,12 @@
 import type { Phase } from '../timeline/timeline.ts';
 import type { Decision } from './decide.ts';
-import type { DrainOutcome } from './events.ts';
+import type { DrainOutcome, TerminationView } from './events.ts';
 import type { HoldStatus } from './hold.ts';
 import type { Blocker, DrainProgress } from './host.ts';
+import type { TerminationRecord } from './record.ts';
+
+const STORED_BLOCKERS = 10;
+const LONGEST_REASON = 500;
 
 /** Which phase a termination is in, and what it waits for. */
 export function standingOf(
@@ -25,4 +29,16 @@ export function standingOf(
     return waitsFor('withdraw', 'other nodes', 'turn', reason);
   }
   return { phase: outcome ? 'release' : 'withdraw', blockers: [] };
+}
+
+/** A record stays small however many pods block, and whatever a webhook answers. */
+export function statusOf({ phase, deadline, blockers }: TerminationView): TerminationRecord['status'] {
+  return {
+    phase,
+    deadline,
+    blockers: blockers
+      .slice(0, STORED_BLOCKERS)
+      .map((each) => ({ ...each, reason: each.reason.slice(0, LONGEST_REASON) })),
+    moreBlockers: blockers.length > STORED_BLOCKERS ? blockers.length - STORED_BLOCKERS : undefined,
+  };
 }

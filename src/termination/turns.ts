@@ -2,7 +2,7 @@ import { messageOf } from '../errors/errors.ts';
 import { sleep } from '../time/wait.ts';
 import { Wakeup } from '../time/wakeup.ts';
 import type { Context } from './context.ts';
-import { parseRecord, type TerminationRecord } from './record.ts';
+import { recordIn, type TerminationRecord } from './record.ts';
 
 export interface Claim extends Pick<TerminationRecord, 'turn' | 'outcome' | 'cordoned'> {
   instanceId: string;
@@ -59,7 +59,7 @@ export class Turns {
     const peers = await host.peers(signal);
     const claims = peers.map(({ instanceId, record }) => ({
       instanceId,
-      ...(record && parseRecord(record).record),
+      ...recordIn(record),
     }));
     return nextTurns(claims, peers.length);
   }

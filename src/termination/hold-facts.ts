@@ -1,0 +1,182 @@
+import { DeniedError } from '../errors/remote.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import { formatDuration, HOUR, MINUTE } from '../time/duration.ts';
+import { retry } from '../time/retry.ts';
+import { Wakeup } from '../time/wakeup.ts';
+import type { AutoScaling, Machine, Member } from './cloud.ts';
+import type { Context } from './context.ts';
+import type { Happening } from './events.ts';
+import { heartbeatIntervalMs, type Timeouts } from './hold-timing.ts';
+import type { GroupSettings, HookDirectory } from './hooks.ts';
+import { READ_LAG_MS } from './lifecycle.ts';
+import type { Notice } from './notice.ts';
+import type { StoredHold } from './record.ts';
+import { ScaleIn } from './scale-in.ts';
+
+export interface HoldOptions {
+  context: Context;
+  autoScaling: AutoScaling;
+  directory: HookDirectory;
+  machine: Machine;
+  stored: StoredHold | undefined;
+  log: Logger;
+  tell: (happening: Happening) => void;
+  onChange: () => void;
+}
+
+/** For hooks that we may not read: those of aws-node-termination-handler's instructions. */
+const ASSUMED_TIMEOUTS: Timeouts = { timeoutMs: 5 * MINUTE, globalTimeoutMs: 8 * HOUR + 20 * MINUTE };
+/** About five seconds of retries. */
+const FAILURES_THAT_MEAN_UNREACHABLE = 6;
+
+/** Finds out what a hold needs to know: how far the scale-in is, and which hooks are ours. */
+export class HoldFacts {
+  readonly scaleIn: ScaleIn;
+  settings: GroupSettings | undefined;
+  readonly #options: HoldOptions;
+  readonly #wakeup: Wakeup;
+  #settingsFailed = false;
+  #memberWanted = true;
+  #memberFailures = 0;
+
+  constructor(options: HoldOptions) {
+    this.#options = options;
+    this.scaleIn = new ScaleIn(options.machine.group, options.stored?.since);
+    this.#wakeup = new Wakeup(options.context.clock);
+  }
+
+  get unreachable(): boolean {
+    return this.scaleIn.stage === undefined && this.#memberFailures >= FAILURES_THAT_MEAN_UNREACHABLE;
+  }
+
+  get ownHooks(): string[] {
+    const { group, notices } = this.scaleIn;
+    if (group === undefined || !(this.settings || this.#settingsFailed)) return [];
+    return this.#options.directory.own(group, 'terminate', this.settings?.hooks, notices);
+  }
+
+  /** A hook that sends through SNS shows that it is ours only when its message arrives. */
+  get hookMayProveOurs(): boolean {
+    if (!this.settings) return true;
+    const { clock, policy } = this.#options.context;
+    const { hooks } = this.settings;
+    const unproven =
+      hooks?.some(({ transition, target }) => transition === 'terminate' && target === 'topic') ?? true;
+    const messageMayCome = clock.now() - (this.scaleIn.since ?? Infinity) < READ_LAG_MS;
+    return unproven && messageMayCome && policy.hookNames.length === 0 && this.ownHooks.length === 0;
+  }
+
+  /** The tightest of our hooks'. */
+  get timeouts(): Timeouts | undefined {
+    const own = this.ownHooks;
+    if (!this.settings || own.length === 0) return undefined;
+    const hooks = this.settings.hooks?.filter(({ name }) => own.includes(name)) ?? [ASSUMED_TIMEOUTS];
+    return {
+      timeoutMs: Math.min(...hooks.map((hook) => hook.timeoutMs)),
+      globalTimeoutMs: Math.min(...hooks.map((hook) => hook.globalTimeoutMs)),
+    };
+  }
+
+  hear(notice: Notice): void {
+    this.#options.directory.hear(notice);
+    this.scaleIn.hear(notice);
+    this.#changed();
+  }
+
+  observe(member: Member | undefined, askedAt: number): void {
+    const before = this.scaleIn.stage;
+    this.scaleIn.observe(member, askedAt);
+    if (this.scaleIn.stage !== before) this.#changed();
+  }
+
+  /** Reads the lifecycle state again without waiting for the next poll. */
+  recheck(): void {
+    this.#memberWanted = true;
+    this.#changed();
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { context, tell } = this.#options;
+    const onFailure = (error: unknown) => tell({ type: 'failed', step: 'look-up', error });
+    while (!signal.aborted) {
+      await retry(context.clock, { signal, onFailure }, async () => {
+        const lookUps = [this.#learnMember(signal), this.#learnSettings(), this.#learnSince(signal)];
+        for (const result of await Promise.allSettled(lookUps))
+          if (result.status === 'rejected') throw result.reason;
+      });
+      await this.#wakeup.wait(Infinity, signal);
+    }
+  }
+
+  async #learnMember(signal: AbortSignal): Promise<void> {
+    if (!this.#memberWanted) return;
+    const { autoScaling, context, machine, onChange } = this.#options;
+    const askedAt = context.clock.now();
+    try {
+      this.observe(await autoScaling.member(machine.instanceId, signal), askedAt);
+      this.#memberWanted = false;
+    } catch (error) {
+      this.#memberWanted = !(error instanceof DeniedError);
+      this.#memberFailures += this.#memberWanted ? 1 : Infinity;
+      onChange();
+      throw error;
+    }
+  }
+
+  async #learnSettings(): Promise<void> {
+    const { group } = this.scaleIn;
+    if (this.settings || group === undefined || this.#options.stored?.result) return;
+    try {
+      this.settings = await this.#options.directory.settings(group);
+      this.#reportSettings(group);
+    } catch (error) {
+      this.#settingsFailed = true;
+      throw error;
+    } finally {
+      this.#changed();
+    }
+  }
+
+  async #learnSince(signal: AbortSignal): Promise<void> {
+    const { group, stage, since } = this.scaleIn;
+    if (stage !== 'waiting' || since !== undefined || group === undefined) return;
+    const { autoScaling, context, machine } = this.#options;
+    let start = context.clock.now();
+    try {
+      start = (await autoScaling.activityStart({ group, instanceId: machine.instanceId }, signal)) ?? start;
+    } catch (error) {
+      if (!(error instanceof DeniedError)) throw error;
+    }
+    this.scaleIn.estimateSince(start);
+    this.#changed();
+  }
+
+  #reportSettings(group: string): void {
+    const { log, context } = this.#options;
+    const { timeouts, ownHooks } = this;
+    const all = this.settings?.hooks?.filter(({ transition }) => transition === 'terminate');
+    if (timeouts) {
+      const fields = { hooks: ownHooks.join(), timeout: formatDuration(timeouts.timeoutMs) };
+      log.info(
+        fields,
+        `Auto Scaling can hold this machine for ${formatDuration(timeouts.globalTimeoutMs)} at most`,
+      );
+      const used = heartbeatIntervalMs(context.policy, timeouts.timeoutMs);
+      if (used !== (context.policy.heartbeatIntervalMs ?? used)) {
+        log.warn(fields, '--heartbeat-interval is too long for the hook, so a third of its timeout is used');
+      }
+    } else if (all?.length === 0) {
+      log.warn(`group ${group} has no termination hook, so nothing holds this machine while it drains`);
+    } else {
+      const names = all ? ` (${all.map(({ name }) => name).join(', ')})` : '';
+      log.warn(
+        `no hook of group ${group}${names} is known to be ours: --hook-name is needed to hold and complete one`,
+      );
+    }
+  }
+
+  #changed(): void {
+    this.#wakeup.ring();
+    this.#options.onChange();
+  }
+}
