@@ -54,6 +54,7 @@ export class Sequence {
     const { delayMs, timeoutMs, idleGraceMs, closeStreams, onStop } = this.#plan;
     const timeline = new TimelineRecorder(this.#clock, `shutdown on ${reason}`);
     timeline.deadline = this.#clock.now() + delayMs + timeoutMs;
+    const delayEnd = this.#clock.monotonic() + delayMs;
 
     for (const traffic of this.#traffic) traffic.withdraw();
     timeline.mark('withdraw', 'readiness', 'fails');
@@ -62,7 +63,7 @@ export class Sequence {
     await this.#wakeup.wait(delayMs, this.#delaySkipped.signal);
     endDelay(this.#delaySkipped.signal.aborted ? 'cut' : 'done');
 
-    const deadline = this.#clock.monotonic() + timeoutMs;
+    const deadline = Math.min(delayEnd, this.#clock.monotonic()) + timeoutMs;
     // One endless request must not leave the clean-up with no time at all.
     const cutAt = deadline - (onStop ? Math.min(timeoutMs / 10, FIGURES.margin.ms) : 0);
     const grace = { clock: this.#clock, graceMs: idleGraceMs };

@@ -161,7 +161,9 @@ export class Traffic {
       const bytesRead = () => [...this.#sockets].reduce((total, socket) => total + socket.bytesRead, 0);
       this.#cancelSweep = whenQuiet(this.#stopping.grace, bytesRead, () => {
         for (const socket of this.#sockets) socket.destroy();
+        // Connections from before the library was set up tell it nothing, so it has to look again.
         this.#server.closeIdleConnections?.();
+        this.#review();
       });
     }
     this.#stopping.onChange();

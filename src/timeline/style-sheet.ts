@@ -4,7 +4,7 @@ export const STYLE_SHEET = `
   color-scheme: light dark;
   --page: #f6f7f9; --card: #fff; --ink: #1c2128; --faint: #5f6977; --line: #e3e6eb; --hover: #8881;
   --withdraw: #8250df; --delay: #a96a00; --stop: #1f6feb; --linger: #0a7f8a; --release: #1a7f37; --alarm: #cf222e;
-  --subject: 21%; --what: 23%; --time: 6.5rem; --note: 4.5rem;
+  --subject: 23%; --what: 23%; --time: 6rem; --note: 4.5rem;
 }
 @media (prefers-color-scheme: dark) {
   :root {

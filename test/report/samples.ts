@@ -45,3 +45,10 @@ export const FULL_NODE = {
     span('release', 'hook drain', 'CONTINUE', 3 * HOUR + 5000),
   ],
 };
+
+export const HOSTILE_NAMES = [
+  '<script>document.title = "owned"</script>',
+  '</script><img src="x" onerror="document.title = \'owned\'">',
+  '"><style>body { display: none }</style><!--',
+  '&amp; ${1} {{.Name}} $&',
+];

@@ -1,0 +1,49 @@
+// node server.mjs LIBRARY PROTOCOL DELAY_MS TIMEOUT_MS: the same application under each shutdown library.
+import http from 'node:http';
+import http2 from 'node:http2';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const [library, protocol] = process.argv.slice(2);
+const [delay, timeout] = process.argv.slice(4).map(Number);
+
+const server = (protocol === 'HTTP/2' ? http2 : http).createServer((request, response) => {
+  if (request.url === '/') response.end('hello');
+  else setTimeout(() => response.end('hello'), Number(request.url.slice(1)));
+});
+
+let cleanUp = async () => {};
+if (protocol === 'WebSocket') {
+  const { clients } = new (await import('ws')).WebSocketServer({ server });
+  cleanUp = async () => clients.forEach((client) => client.close(1001));
+}
+
+const LIBRARIES = {
+  async bare() {},
+  async lastcall() {
+    const { gracefulShutdown } = await import('lastcall');
+    gracefulShutdown(server, { delay, timeout, readinessPath: '/ready', onStop: cleanUp });
+  },
+  async terminus() {
+    const { createTerminus } = await import('@godaddy/terminus');
+    createTerminus(server, {
+      timeout,
+      beforeShutdown: () => sleep(delay),
+      onSignal: cleanUp,
+      useExit0: true,
+    });
+  },
+  async 'http-terminator'() {
+    const { createHttpTerminator } = await import('http-terminator');
+    const terminator = createHttpTerminator({ server, gracefulTerminationTimeout: timeout });
+    process.on('SIGTERM', async () => {
+      await sleep(delay);
+      await terminator.terminate();
+      await cleanUp();
+      process.exit(0);
+    });
+  },
+};
+await LIBRARIES[library]();
+
+process.on('message', () => process.send(process.cpuUsage()));
+server.listen(0, '127.0.0.1', () => process.send(server.address().port));
