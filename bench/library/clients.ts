@@ -13,7 +13,10 @@ const MOST_REQUESTS = 1000;
 async function converse(tally, isOpen, ask) {
   for (let count = 0; count < MOST_REQUESTS && (count === 0 || isOpen()); count++) {
     tally.sent++;
-    if ((await ask().catch(() => undefined)) !== 'hello') return void tally.lost++;
+    if ((await ask().catch(() => undefined)) !== 'hello') {
+      tally.lost++;
+      return;
+    }
     await sleep(count % 3);
   }
 }
