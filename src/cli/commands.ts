@@ -9,6 +9,11 @@ interface CommandEntry {
 
 export const COMMANDS: CommandEntry[] = [
   {
+    name: 'drain',
+    summary: 'empty nodes by hand, as kubectl drain does but sooner and with nothing cut off',
+    load: () => import('./drain.ts'),
+  },
+  {
     name: 'run',
     summary: 'run a process or a group, and stop it without dropping requests',
     load: () => import('./run.ts'),

@@ -1,9 +1,10 @@
 import { messageOf } from '../errors/errors.ts';
 import { keyOf } from '../kubernetes/objects.ts';
-import type { Drain, DrainRequest } from '../termination/host.ts';
+import type { Drain, DrainRequest, DrainTerms } from '../termination/host.ts';
 import type { Connection } from './cluster/feed.ts';
 import { WatchedCluster } from './cluster/watched.ts';
 import { NodeDrain, type Engine } from './node-drain.ts';
+import { forecast, type Forecast } from './plan/forecast.ts';
 import { planUndo } from './plan/undo.ts';
 import { send } from './pod-requests.ts';
 import { DEFAULT_POLICY, type DrainPolicy } from './policy.ts';
@@ -42,6 +43,22 @@ export class Drainer {
     });
     drain.wake();
     return drain;
+  }
+
+  /** What drains of these nodes would do. It only reads. */
+  forecast(
+    nodeNames: readonly string[],
+    terms: DrainTerms,
+    thorough: boolean,
+    signal: AbortSignal,
+  ): Promise<Forecast[]> {
+    const { cluster, policy } = this.#engine;
+    const names = new Set(nodeNames);
+    return cluster.ask((view) => {
+      const common = { now: terms.noticeAt, terms, policy, history: new Map(), milestones: {} };
+      const together = { ...view, isDraining: (name: string) => names.has(name) };
+      return nodeNames.map((nodeName) => forecast({ ...common, cluster: together, nodeName }, thorough));
+    }, signal);
   }
 
   /** Takes back what drains of this node did, once they are aborted. One try, and safe to repeat. */

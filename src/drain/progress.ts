@@ -1,10 +1,6 @@
-import type { Blocker, DrainProgress, DrainTerms } from '../termination/host.ts';
+import type { DrainProgress, DrainTerms } from '../termination/host.ts';
 import { PHASES } from '../timeline/timeline.ts';
-import { phaseOf, type Plan, type Wait } from './plan/state.ts';
-
-export function blockerOf({ subject, kind, reason, cure }: Wait): Blocker {
-  return { subject, kind, reason, ...(cure !== undefined && { cure }) };
-}
+import { blockerOf, phaseOf, type Plan, type Wait } from './plan/state.ts';
 
 /** What needs a person comes first, and what is only a matter of time last. */
 const rankOf = ({ forever, moving }: Wait) => (forever ? 0 : moving ? 2 : 1);

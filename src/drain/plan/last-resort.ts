@@ -1,16 +1,7 @@
 import type { DrainTerms } from '../../termination/host.ts';
-import { SECOND } from '../../time/duration.ts';
+import { lastMoment } from '../../termination/last-moment.ts';
 import type { DrainPod } from '../cluster/pod.ts';
 import { graceOf, historyOf, podWait, type DrainState, type Step } from './state.ts';
-
-/** Kept between the end of the pods' grace and the deadline, for the linger and the release. */
-export const MARGIN_MS: number = 10 * SECOND;
-
-/** The last moment at which something that takes this long to stop can be told to. `Infinity` with no deadline. */
-export function lastMoment({ deadline, noticeAt }: DrainTerms, stopMs: number): number {
-  if (deadline === undefined) return Infinity;
-  return deadline - MARGIN_MS - Math.min(stopMs, Math.max(deadline - noticeAt, 0) / 2);
-}
 
 export function hasLastResort({ deadline, lastResort }: DrainTerms): boolean {
   return deadline !== undefined && lastResort !== 'never';

@@ -1,7 +1,7 @@
 import { formatDuration, MINUTE, SECOND } from '../../time/duration.ts';
 import { tolerates, type DrainPod } from '../cluster/pod.ts';
 import { firstUnknown } from '../cluster/view.ts';
-import { evictionStep } from './eviction.ts';
+import { evictionStep, type Spending } from './eviction.ts';
 import {
   graceOf,
   historyOf,
@@ -94,7 +94,7 @@ export function leavingDaemons(state: DrainState, { daemons, runsHere }: Remaini
 }
 
 function daemonSteps(state: DrainState, pods: readonly DrainPod[]): Step[] {
-  const spending = new Set<string>();
+  const spending: Spending = new Map();
   return pods
     .filter((pod) => historyOf(state, pod).comeback === undefined)
     .map((pod) => {

@@ -1,6 +1,7 @@
+import { lastMoment } from '../../termination/last-moment.ts';
 import type { DrainPod } from '../cluster/pod.ts';
 import { evictionStep, type Spending } from './eviction.ts';
-import { hasLastResort, lastMoment, withLastResort } from './last-resort.ts';
+import { hasLastResort, withLastResort } from './last-resort.ts';
 import { planLinger, type Remaining } from './linger.ts';
 import { hasStandby, sortPods, type SortedPods } from './sorting.ts';
 import {
@@ -37,7 +38,7 @@ export function remainingOf({ daemons, left, runsHere }: SortedPods): Remaining 
 }
 
 function stopSteps(state: DrainState, { workloads, daemons, own }: SortedPods): Step[] {
-  const spending: Spending = new Set();
+  const spending: Spending = new Map();
   const steps = withLastResort(
     state,
     workloads.map((pod) => workloadStep(state, pod, spending)),

@@ -1,9 +1,9 @@
+import { lastMoment } from '../../termination/last-moment.ts';
 import { MINUTE, SECOND } from '../../time/duration.ts';
 import { neverAllows } from '../cluster/budget.ts';
 import { HASH_LABEL, type Detachment } from '../cluster/detachment.ts';
 import { subjectOf, type DrainPod } from '../cluster/pod.ts';
 import type { Seen } from '../cluster/view.ts';
-import { lastMoment } from './last-resort.ts';
 import { hazardOf, isReplaced, rolloutOf } from './rollout.ts';
 import { servesElsewhere } from './siblings.ts';
 import { graceOf, historyOf, podWait, readingWait, type DrainState, type Step, type Wait } from './state.ts';
@@ -22,7 +22,7 @@ export function replacementStep(state: DrainState, pod: DrainPod): Step | undefi
   if (replacement === 'abandoned') return undefined;
   const waiting = (reason: string, until?: number) =>
     podWait(pod, 'replacement', reason, { moving: true, until });
-  const starting = waiting('its replacement is being started');
+  const starting = waiting('a replacement has to be Ready before it goes');
   if (sending === 'detach' || sending === 'reattach') return { wait: starting };
   if (sending) return undefined;
   if (refusal && !asked && state.now < refusal.retryAt)
@@ -40,6 +40,12 @@ export function replacementStep(state: DrainState, pod: DrainPod): Step | undefi
 export function obstacleTo(state: DrainState, pod: DrainPod): string | undefined {
   const decision = historyOf(state, pod).replacement ? undefined : decideReplacement(state, pod);
   return decision && 'hazard' in decision ? decision.hazard : undefined;
+}
+
+/** Whether `--replace-first` would start a replacement for the pod. */
+export function wouldReplace(state: DrainState, pod: DrainPod): boolean {
+  const decision = decideReplacement({ ...state, policy: { ...state.policy, replaceFirst: true } }, pod);
+  return decision !== undefined && 'hash' in decision;
 }
 
 /** The record with which to detach the pod; or what is in the way, or still loading; or nothing to do. */

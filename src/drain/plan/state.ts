@@ -95,6 +95,10 @@ export interface Wait extends Blocker {
 
 export const phaseOf = (wait: Wait): Phase => wait.phase ?? WAITS[wait.kind][0];
 
+export function blockerOf({ subject, kind, reason, cure }: Wait): Blocker {
+  return { subject, kind, reason, ...(cure !== undefined && { cure }) };
+}
+
 /** What to do about one pod now, and what it waits for. */
 export interface Step {
   action?: PodAction;

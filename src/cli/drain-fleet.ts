@@ -1,0 +1,16 @@
+import type { Forecast } from '../drain/plan/forecast.ts';
+import type { Drain, DrainRequest, DrainTerms } from '../termination/host.ts';
+
+/** The nodes that `lastcall drain` was asked for, whatever schedules them. */
+export interface Fleet {
+  readonly nodes: readonly string[];
+  /** Only reads. With `thorough` it may take longer, for a plan that a person will read. */
+  forecast(terms: DrainTerms, thorough: boolean, signal: AbortSignal): Promise<Forecast[]>;
+  /** Keeps new work off the node. */
+  withdraw(node: string, terms: DrainTerms, signal: AbortSignal): Promise<void>;
+  drain(node: string, request: DrainRequest): Drain;
+  /** After a drain has been given up: leaves nothing half done. The node stays withdrawn. */
+  abandon(node: string, signal: AbortSignal): Promise<void>;
+  /** Puts the node back in service. */
+  restore(node: string, signal: AbortSignal): Promise<void>;
+}

@@ -1,0 +1,76 @@
+import { Drainer } from '../drain/drainer.ts';
+import type { DrainPolicy } from '../drain/policy.ts';
+import { UsageError } from '../errors/errors.ts';
+import type { Client } from '../kubernetes/client.ts';
+import type { Node } from '../kubernetes/objects.ts';
+import { NODES } from '../kubernetes/resources.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import { systemClock as clock } from '../time/clock.ts';
+import type { Fleet } from './drain-fleet.ts';
+import type { DrainFlags } from './drain-options.ts';
+import { connect } from './kubernetes.ts';
+
+export async function kubernetesFleet(
+  names: readonly string[],
+  flags: DrainFlags,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<Fleet> {
+  const { client } = await connect(flags);
+  const nodes = await findNodes(client, names, flags.selector, signal);
+  const nodeNames = [...new Set(nodes.map(({ metadata }) => metadata.name))];
+  const drainer = new Drainer({ client, clock, log, policy: policyOf(flags) });
+  const cordon = async (name: string, unschedulable: true | null, within: AbortSignal) => {
+    await client.patch(NODES, { name }, { spec: { unschedulable } }, { signal: within });
+  };
+  return {
+    nodes: nodeNames,
+    forecast: (terms, thorough, within) => drainer.forecast(nodeNames, terms, thorough, within),
+    withdraw: (name, _terms, within) => cordon(name, true, within),
+    drain: (name, request) => drainer.start(name, request),
+    abandon: (name, within) => drainer.undo(name, within),
+    async restore(name, within) {
+      await cordon(name, null, within);
+      await drainer.undo(name, within);
+    },
+  };
+}
+
+function policyOf(flags: DrainFlags): Partial<DrainPolicy> {
+  const { gracePeriod = -1 } = flags;
+  return {
+    podSelector: flags.podSelector,
+    waitForWork: false,
+    waitFor: flags.waitFor,
+    graceMs: gracePeriod < 0 ? undefined : gracePeriod,
+    force: flags.force ?? false,
+    deleteEmptyDirData: flags.deleteEmptydirData ?? false,
+    ignoreDaemonSets: flags.ignoreDaemonsets,
+    disableEviction: flags.disableEviction,
+    skipOverdueMs: flags.skipWaitForDeleteTimeout || undefined,
+    lingerMs: flags.linger,
+    replaceFirst: flags.replaceFirst,
+  };
+}
+
+async function findNodes(
+  client: Client,
+  names: readonly string[],
+  labelSelector: string | undefined,
+  signal: AbortSignal,
+): Promise<Node[]> {
+  if (labelSelector !== undefined) {
+    const nodes = await client.list(NODES, { labelSelector }, { signal });
+    if (nodes.length > 0) return nodes;
+    throw new UsageError(`no node matches --selector ${labelSelector}: see kubectl get nodes --show-labels`);
+  }
+  return Promise.all(
+    names.map(async (written) => {
+      // As `kubectl get nodes -o name` prints them.
+      const name = written.replace(/^(nodes?|no)\//, '');
+      const node = await client.get(NODES, { name }, { signal });
+      if (node !== undefined) return node;
+      throw new UsageError(`node ${JSON.stringify(name)} was not found: check its name, and --context`);
+    }),
+  );
+}

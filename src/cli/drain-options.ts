@@ -1,0 +1,111 @@
+import { Option, type Command } from 'commander';
+import { UsageError } from '../errors/errors.ts';
+import { parseSelector, type Selector } from '../kubernetes/selector.ts';
+import { parseDuration } from '../time/duration.ts';
+import { addKubernetesOptions, type KubernetesFlags } from './kubernetes.ts';
+import { durationOption, outputOption, parsedBy } from './options.ts';
+import { reportOption } from './report.ts';
+
+/** Durations are in milliseconds. */
+export interface DrainFlags extends KubernetesFlags {
+  selector?: string;
+  podSelector?: Selector;
+  force?: boolean;
+  deleteEmptydirData?: boolean;
+  ignoreDaemonsets?: boolean;
+  disableEviction?: boolean;
+  /** Negative for each pod's own. */
+  gracePeriod?: number;
+  skipWaitForDeleteTimeout?: number;
+  timeout?: number;
+  deadline?: number;
+  lastResort: boolean;
+  waitFor?: Selector;
+  replaceFirst?: boolean;
+  linger: number;
+  excludeFromLoadBalancers?: boolean;
+  awsRegion?: string;
+  awsEndpoint?: string;
+  undo?: boolean;
+  dryRun?: boolean;
+  output: 'text' | 'json';
+  report?: string;
+}
+
+export function addDrainOptions(command: Command): void {
+  const add = (option: Option) => command.addOption(option);
+  const toggle = (flag: string, description: string, more?: Record<string, boolean>) =>
+    addSwitch(command, new Option(flag, description), more);
+
+  command.argument('[node...]', 'the nodes to drain, all at once');
+  command.optionsGroup('As in kubectl drain:');
+  add(
+    new Option('-l, --selector <selector>', 'drain the nodes with these labels').argParser(
+      parsedBy(checkedSelector),
+    ),
+  );
+  add(selectorOption('--pod-selector <selector>', 'evict only the pods with these labels'));
+  toggle('--force', 'evict pods that no controller will bring back');
+  toggle('--delete-emptydir-data', 'evict pods that have emptyDir data');
+  toggle('--ignore-daemonsets', 'leave DaemonSet pods, which is the default; =false refuses them');
+  toggle('--disable-eviction', 'delete pods, past their disruption budgets');
+  add(
+    new Option('--grace-period <duration>', "in place of each pod's own; -1 keeps that").argParser(
+      parsedBy(parseGrace),
+    ),
+  );
+  add(
+    durationOption(
+      '--skip-wait-for-delete-timeout <duration>',
+      'do not wait for pods that are overdue by this much',
+    ),
+  );
+  add(durationOption('--timeout <duration>', 'give up after this long, naming each blocker; 0 never does'));
+  toggle('--dry-run', 'print the plan and what would block it, and change nothing', {
+    client: true,
+    server: true,
+    none: false,
+  });
+  add(new Option('--chunk-size <count>', 'has no effect: lists are read 500 at a time').hideHelp());
+
+  command.optionsGroup('Beyond kubectl drain:');
+  add(durationOption('--deadline <duration>', 'the machine dies regardless after this long'));
+  command.option('--no-last-resort', 'never delete a pod past its budget, even before the deadline');
+  add(selectorOption('--wait-for <selector>', 'let the pods with these labels run until they end'));
+  toggle('--replace-first', 'where a Deployment would go down or block, start its replacement first');
+  add(durationOption('--linger <duration>', 'with --deadline: time for daemons to ship the last logs', '5s'));
+  toggle('--exclude-from-load-balancers', 'take the node out of its load balancers, and wait for them');
+  command.option('--aws-region <region>', 'ask Elastic Load Balancing in this region; implies the above');
+  command.option('--aws-endpoint <url>', "in place of AWS's own; implies the above");
+  add(new Option('--undo', 'put drained nodes back in service').conflicts(['deadline', 'report']));
+
+  command.optionsGroup('Options:');
+  add(outputOption());
+  add(reportOption());
+  addKubernetesOptions(command);
+}
+
+/** kubectl's switches also take a value, but only after `=`: the next word is a node. */
+function addSwitch(command: Command, option: Option, more: Record<string, boolean> = {}): void {
+  command.addOption(option);
+  for (const [word, value] of Object.entries({ true: true, false: false, ...more })) {
+    const spelled = new Option(`${option.long}=${word}`).hideHelp();
+    command
+      .addOption(spelled)
+      .on(`option:${spelled.name()}`, () => command.setOptionValue(option.attributeName(), value));
+  }
+}
+
+function selectorOption(flags: string, description: string): Option {
+  return new Option(flags, description).argParser(parsedBy(parseSelector));
+}
+
+/** An empty one, as from an unset shell variable, would drain the whole cluster. */
+function checkedSelector(text: string): string {
+  if (parseSelector(text).length === 0) throw new UsageError('It is empty, and would select every node.');
+  return text;
+}
+
+function parseGrace(text: string): number {
+  return /^-\d+$/.test(text) ? -1 : parseDuration(text);
+}

@@ -1,0 +1,94 @@
+import type { Forecast, ForecastStep } from '../drain/plan/forecast.ts';
+import type { Blocker } from '../termination/host.ts';
+import { formatElapsed } from '../time/duration.ts';
+import { timelineJson } from '../timeline/json.ts';
+import { harmless, pad, widthOf } from '../timeline/text.ts';
+import { endOf } from '../timeline/timeline.ts';
+import { describe } from './drain-progress.ts';
+import type { DrainResult, Ending } from './drain-run.ts';
+
+const listOf = (heading: string, items: readonly string[]) =>
+  items.length === 0 ? [] : [heading, ...items.map((item) => `  ${item}`)];
+
+const blockersUnder = (heading: string, blockers: readonly Blocker[]) =>
+  listOf(heading, blockers.map(describe));
+
+export function refusalLines({ node, refusals }: Forecast): string[] {
+  return blockersUnder(`error: node ${node} will not be drained:`, refusals);
+}
+
+export function stuckLines({ node, stuck }: Forecast): string[] {
+  return blockersUnder(`warning: the drain of node ${node} will be blocked until somebody steps in:`, stuck);
+}
+
+export function planText(forecast: Forecast): string {
+  const { node, steps, warnings } = forecast;
+  const cordon: ForecastStep = { phase: 'withdraw', action: 'wait', subject: `node ${node}` };
+  const column = Math.max(...[cordon, ...steps].map(({ subject }) => widthOf(subject)));
+  const row = ({ phase, subject, reason, lastResortMs }: ForecastStep, action: string) => {
+    const lastResort =
+      lastResortMs === undefined ? [] : [`stopped after ${formatElapsed(lastResortMs)} at the latest`];
+    const detail = [...(reason === undefined ? [] : [reason]), ...lastResort].join('; ');
+    return harmless(
+      `${pad(phase ?? '', 8)}  ${pad(action, 7)}  ${pad(subject, column)}  ${detail}`,
+    ).trimEnd();
+  };
+  return [
+    ...listOf(`Plan for node ${node} (dry run):`, [
+      row(cordon, 'cordon'),
+      ...steps.map((step) => row(step, step.action)),
+    ]),
+    ...warnings.map((warning) => harmless(`warning: ${warning}`)),
+    ...stuckLines(forecast),
+    ...refusalLines(forecast),
+  ].join('\n');
+}
+
+const WHY_NOT: Record<Exclude<Ending, 'drained'>, string> = {
+  failed: 'trying on would not help',
+  timeout: '--timeout ran out',
+  deadline: 'the deadline has passed',
+  interrupted: 'the drain was interrupted',
+};
+
+export function successLine({ node, stopped, forced, timeline }: DrainResult['nodes'][number]): string {
+  const byForce = forced > 0 ? `, ${forced} of them by the last resort` : '';
+  return `node ${node} drained in ${formatElapsed(endOf(timeline))}: ${stopped} stopped${byForce}`;
+}
+
+export function failureLines({ ending, nodes }: DrainResult): string[] {
+  if (ending === 'drained') return [];
+  return nodes
+    .filter(({ state }) => state !== 'drained')
+    .flatMap(({ node, blockers }) => [
+      `error: node ${node} is not drained, because ${WHY_NOT[ending]}. It stays cordoned, waiting for:`,
+      ...blockers.map((blocker) => `  ${describe(blocker)}`),
+    ]);
+}
+
+export function resultJson({ ending, nodes }: DrainResult): object {
+  return {
+    outcome: ending,
+    nodes: nodes.map(({ node, state, stopped, forced, blockers, timeline }) => ({
+      node,
+      drained: state === 'drained',
+      stopped,
+      forced,
+      blockers,
+      timeline: timelineJson(timeline),
+    })),
+  };
+}
+
+export function refusedJson(forecasts: readonly Forecast[]): object {
+  return {
+    outcome: 'refused',
+    nodes: forecasts.map(({ node, refusals }) => ({
+      node,
+      drained: false,
+      stopped: 0,
+      forced: 0,
+      blockers: refusals,
+    })),
+  };
+}

@@ -1,0 +1,107 @@
+import { messageOf } from '../errors/errors.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import type { Drain, DrainProgress, DrainTerms } from '../termination/host.ts';
+import { systemClock as clock } from '../time/clock.ts';
+import { SECOND } from '../time/duration.ts';
+import { retry } from '../time/retry.ts';
+import { childScope, withTimeout } from '../time/wait.ts';
+import { Wakeup } from '../time/wakeup.ts';
+import { TimelineRecorder, type Timeline } from '../timeline/timeline.ts';
+import type { Fleet } from './drain-fleet.ts';
+import type { NodeProgress, ProgressDisplay } from './drain-progress.ts';
+
+export type Ending = 'drained' | 'failed' | 'timeout' | 'deadline' | 'interrupted';
+
+export interface DrainResult {
+  ending: Ending;
+  nodes: (NodeProgress & { timeline: Timeline })[];
+}
+
+export interface DrainRun {
+  fleet: Fleet;
+  terms: DrainTerms;
+  timeoutMs: number;
+  display: ProgressDisplay;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+const TIDY_MS = 15 * SECOND;
+
+/** Withdraws every node, so that no work moves from one to another, then drains them together. */
+export async function runDrains(run: DrainRun): Promise<DrainResult> {
+  const { fleet, terms, signal } = run;
+  const nodes = await Promise.all(
+    fleet.nodes.map(async (node) => {
+      const timeline = new TimelineRecorder(clock, `Drain of node ${node}`);
+      timeline.deadline = terms.deadline;
+      const end = timeline.begin('withdraw', `node ${node}`, 'cordoning');
+      await fleet.withdraw(node, terms, signal);
+      end();
+      return { node, timeline };
+    }),
+  );
+  const scope = childScope(signal);
+  const wakeup = new Wakeup(clock);
+  const running = nodes.map(({ node, timeline }) => ({
+    node,
+    timeline,
+    drain: fleet.drain(node, { terms, timeline, onProgress: wakeup.ring, signal: scope.signal }),
+  }));
+  const ending = await follow(run, running, wakeup);
+  scope.abort();
+  run.display.close();
+  const result = running.map(({ node, drain, timeline }) => ({
+    node,
+    ...drain.progress(),
+    timeline: timeline.snapshot(),
+  }));
+  // A machine that dies regardless is not handed its traffic and pods back.
+  const unfinished = ending === 'deadline' ? [] : result.filter(({ state }) => state !== 'drained');
+  await Promise.all(unfinished.map(({ node }) => abandon(run, node)));
+  return { ending, nodes: result };
+}
+
+async function follow(
+  { terms, timeoutMs, display, signal }: DrainRun,
+  running: readonly { node: string; drain: Drain }[],
+  wakeup: Wakeup,
+): Promise<Ending> {
+  const startedAt = clock.monotonic() - (clock.now() - terms.noticeAt);
+  const deadlineMs = (terms.deadline ?? Infinity) - terms.noticeAt;
+  for (;;) {
+    const nodes = running.map(({ node, drain }) => ({ node, ...drain.progress() }));
+    const elapsedMs = clock.monotonic() - startedAt;
+    display.show(nodes, elapsedMs);
+    if (nodes.every(({ state }) => state === 'drained')) return 'drained';
+    if (signal.aborted) return 'interrupted';
+    if (nodes.every((node) => node.state !== 'draining' || isHopeless(node, terms))) return 'failed';
+    if (elapsedMs >= deadlineMs) return 'deadline';
+    if (elapsedMs >= timeoutMs) return 'timeout';
+    await wakeup.wait(Math.min(Math.min(deadlineMs, timeoutMs) - elapsedMs, display.refreshMs), signal);
+  }
+}
+
+/** Only a permission is missing, and there is no last resort that might do without it. */
+function isHopeless({ blockers }: DrainProgress, { lastResort }: DrainTerms): boolean {
+  return lastResort === 'never' && blockers.length > 0 && blockers.every(({ kind }) => kind === 'forbidden');
+}
+
+async function abandon({ fleet, log }: DrainRun, node: string): Promise<void> {
+  try {
+    await persistently((signal) => fleet.abandon(node, signal));
+  } catch (error) {
+    log.warn({ node }, `Could not tidy up: ${messageOf(error)}. Drain the node again, or pass --undo`);
+  }
+}
+
+/** Tries for a short while, even after an interrupt. A second interrupt ends the process. */
+export async function persistently(attempt: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  let failure: unknown;
+  const onFailure = (error: unknown, failures: number) => ((failure = error), failures < 6);
+  await withTimeout(clock, TIDY_MS, new AbortController().signal, (signal) =>
+    retry(clock, { signal, onFailure }, () => attempt(signal)),
+  ).catch((error: unknown) => {
+    throw failure ?? error;
+  });
+}

@@ -1,0 +1,48 @@
+import { neverAllows, type Budget } from '../cluster/budget.ts';
+import { HASH_LABEL } from '../cluster/detachment.ts';
+import type { DrainPod } from '../cluster/pod.ts';
+import { podWait, type Wait } from './state.ts';
+
+const ALWAYS_ALLOW = 'unhealthyPodEvictionPolicy: AlwaysAllow';
+const WHOLE_NUMBER = 'give it a whole number as minAvailable';
+
+/** Says why the budget holds the pod back, and whether waiting can help. */
+export function budgetWait(pod: DrainPod, budget: Budget): Wait {
+  const { key, healthy, desired, expected, failure } = budget;
+  const blocked = (why: string, more?: Partial<Wait>) =>
+    podWait(pod, 'disruption-budget', `disruption budget ${key} ${why}`, more);
+  const stuck = (why: string, cure: string) => blocked(why, { cure, forever: true });
+
+  if (failure) return stuck(`has no valid status: ${failure}`, WHOLE_NUMBER);
+  if (!budget.observed) return blocked('has not been processed by its controller yet');
+  if (expected === 0 && pod.ownerKind === undefined) {
+    return stuck('counts replicas, and this pod has no controller to count', WHOLE_NUMBER);
+  }
+  if (!pod.serving && healthy === 0 && desired > 0) {
+    const why = `needs ${desired} healthy and has none, so waiting will not help unless its pods recover`;
+    return stuck(why, `set ${ALWAYS_ALLOW} on the budget`);
+  }
+  if (neverAllows(budget)) {
+    return stuck(
+      `needs ${desired} healthy out of ${expected}, so it never allows an eviction`,
+      cureFor(pod, budget),
+    );
+  }
+  if (budget.allowed > 0) return blocked(`allows ${budget.allowed} at a time, and others go first`);
+  const cure = pod.serving ? undefined : `this pod is not Ready, so ${ALWAYS_ALLOW} would let it go`;
+  return blocked(`needs ${desired} healthy and has ${healthy}, so it has none to spare`, { cure });
+}
+
+export function overlapWait(pod: DrainPod, budgets: readonly Budget[]): Wait {
+  const names = budgets.map(({ key }) => key).sort();
+  const reason = `more than one disruption budget covers it (${names.join(', ')}), which the Eviction API refuses`;
+  const cure = 'narrow their selectors so that only one matches';
+  return podWait(pod, 'disruption-budget', reason, { cure, forever: true });
+}
+
+function cureFor(pod: DrainPod, { asksFirst, desired, expected }: Budget): string {
+  if (asksFirst) return 'ask its owner to move the pod or to raise maxUnavailable';
+  const replaceable = HASH_LABEL in pod.labels && desired === expected;
+  const otherwise = replaceable ? ', or have its replacement started first with --replace-first' : '';
+  return `add a replica or loosen the budget${otherwise}`;
+}
