@@ -45,6 +45,7 @@ const notices = {
   'sqs-msg-visibility-timeout-sec': { kind: kind.positiveDuration, fallback: '20s', help: 'How long a received message is hidden from other readers' },
   'group-poll-interval': { kind: kind.positiveDuration, own: true, fallback: '5s', help: 'How often to ask Auto Scaling for instances that have begun to terminate' },
   'metadata-url': { kind: kind.url, env: 'INSTANCE_METADATA_URL', fallback: 'http://169.254.169.254', help: 'The instance metadata service' },
+  'metadata-tries': { kind: kind.count, fallback: '3', help: 'Tries for each read of the metadata; a poll that fails is repeated regardless' },
   'enable-spot-interruption-draining': { ...on, help: 'With no queue: drain on a spot notice' },
   'enable-scheduled-event-draining': { ...on, help: 'With no queue: drain ahead of maintenance' },
   'enable-asg-lifecycle-draining': { ...on, help: 'With no queue: drain when Auto Scaling terminates the instance' },
@@ -115,7 +116,6 @@ const outgrown = {
   'use-provider-id': { kind: kind.toggle, retired: true, help: 'Nodes are always matched by spec.providerID' },
   'use-apiserver-cache': { kind: kind.toggle, retired: true, help: 'Pods are watched, not listed again and again' },
   'ignore-daemon-sets': { kind: kind.toggle, retired: true, help: 'DaemonSet pods never block a drain, and are seen out last' },
-  'metadata-tries': { kind: kind.count, retired: true, help: 'A failed read of the metadata is tried again for as long as it takes' },
   'uptime-from-file': { kind: kind.word('FILE'), retired: true, help: "A reboot is seen in the node's boot id" },
   'log-format-version': { kind: kind.count, retired: true, help: 'There is one log format' },
 } satisfies Record<string, OptionRow>;

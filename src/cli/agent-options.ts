@@ -27,7 +27,7 @@ export interface AgentSettings {
     visibilityTimeoutMs: number;
     groupPollIntervalMs: number;
   };
-  metadata: { url: string; spot: boolean; maintenance: boolean; scaleIn: boolean };
+  metadata: { url: string; tries: number; spot: boolean; maintenance: boolean; scaleIn: boolean };
   policy: {
     rebalance: 'avoid' | 'cordon' | 'drain';
     cordonOnly: boolean;
@@ -167,6 +167,7 @@ function noticeSettings(set: OptionValues): Pick<AgentSettings, 'queue' | 'metad
     },
     metadata: {
       url: set['metadata-url'],
+      tries: Math.max(set['metadata-tries'], 1),
       spot: set['enable-spot-interruption-draining'],
       maintenance: set['enable-scheduled-event-draining'],
       scaleIn: set['enable-asg-lifecycle-draining'],

@@ -1,0 +1,117 @@
+import { messageOf } from '../errors/errors.ts';
+import type { TerminationEvent, TerminationView } from '../termination/events.ts';
+import type { Clock } from '../time/clock.ts';
+import { MINUTE, SECOND } from '../time/duration.ts';
+import { sleep } from '../time/wait.ts';
+import type { Health, Watched } from './health.ts';
+import type { KubernetesEvents } from './kubernetes-events.ts';
+import type { AgentMetrics } from './metrics.ts';
+import type { NthMetrics } from './nth-metrics.ts';
+import { lineOf, waitingLine, type Line } from './story.ts';
+import { resultOf, type PodStop, type ResultPolicy, type Whereabouts } from './vocabulary.ts';
+import type { Webhook } from './webhook.ts';
+
+const LOOK_INTERVAL_MS = 10 * SECOND;
+/** A lasting trouble is told again this often, because Events are kept for only an hour. */
+const REPEAT_MS = 10 * MINUTE;
+const CLOSE_LIMIT_MS = 5 * SECOND;
+/** These tell of a state that lasts, not of something that happens once. */
+const LASTING = new Set<TerminationEvent['type']>(['failed', 'heartbeat']);
+
+export interface AnnouncerOptions {
+  clock: Clock;
+  agent: Watched;
+  policy: ResultPolicy;
+  health: Health;
+  /** The node that the agent runs on. */
+  ownNode?: string;
+  webhook?: Webhook;
+  events?: KubernetesEvents;
+  metrics?: { own: AgentMetrics; nth: NthMetrics };
+}
+
+/** Passes what the agent does on to the webhook, Events and metrics. No method waits for any of them. */
+export class Announcer {
+  place: Whereabouts = {};
+  readonly #options: AnnouncerOptions;
+  /** By node. */
+  readonly #stoppedPods = new Map<string, Set<string>>();
+  readonly #toldAt = new Map<string, number>();
+  #lastWaits = new Set<string>();
+
+  constructor(options: AnnouncerOptions) {
+    this.#options = options;
+  }
+
+  readonly onEvent = (event: TerminationEvent): void => {
+    const { policy, metrics, webhook } = this.#options;
+    const { termination } = event;
+    const {
+      node,
+      notices: [notice],
+    } = termination;
+    metrics?.own.onEvent(event);
+    const line = lineOf(event, policy);
+    if (line) {
+      metrics?.nth.onLine(line, termination);
+      this.#tell(node?.name, line, termination, LASTING.has(event.type) ? line.reason : undefined);
+    }
+    const result = resultOf(event, policy);
+    if (!result || !node || !notice) return;
+    const pods = [...(this.#stoppedPods.get(node.name) ?? [])];
+    webhook?.add({ report: { termination, notice, result, pods }, place: this.place });
+  };
+
+  readonly onPodStopped = (stop: PodStop): void => {
+    const names = this.#stoppedPods.get(stop.nodeName) ?? new Set();
+    this.#stoppedPods.set(stop.nodeName, names.add(stop.pod.name));
+    this.#options.events?.onPod(stop);
+  };
+
+  /** A read of notices has ended. */
+  onPoll(monitor: string, error?: unknown): void {
+    const { health, metrics, ownNode } = this.#options;
+    health.onPoll(error === undefined);
+    if (error === undefined) return;
+    metrics?.nth.onPollError(monitor);
+    const message = `Cannot read notices (${monitor}): ${messageOf(error)}`;
+    this.#tell(ownNode, { type: 'Warning', reason: 'MonitorError', message }, undefined, 'notices');
+  }
+
+  /** Tells of long waits until aborted, and then sends what is left. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { clock, webhook, events } = this.#options;
+    while (!signal.aborted) {
+      this.#look();
+      await sleep(clock, LOOK_INTERVAL_MS, signal).catch(() => {});
+    }
+    await Promise.all([webhook?.close(CLOSE_LIMIT_MS), events?.close(CLOSE_LIMIT_MS)]);
+  }
+
+  #look(): void {
+    const { agent, clock, health } = this.#options;
+    health.look();
+    const views = agent.role === 'leader' ? agent.views() : [];
+    const waits = new Set<string>();
+    for (const view of views.filter(({ outcome }) => outcome === undefined)) {
+      const keyOf = ({ kind }: { kind: string }) => `${view.instanceId} ${kind}`;
+      for (const blocker of view.blockers) waits.add(keyOf(blocker));
+      const lasting = view.blockers.filter((blocker) => this.#lastWaits.has(keyOf(blocker)));
+      const topic = [...new Set(lasting.map(({ kind }) => kind))].toSorted().join();
+      if (lasting.length > 0) this.#tell(view.node?.name, waitingLine(view, lasting), view, topic);
+    }
+    this.#lastWaits = waits;
+    const nodes = new Set(views.map(({ node }) => node?.name));
+    for (const name of this.#stoppedPods.keys()) if (!nodes.has(name)) this.#stoppedPods.delete(name);
+    for (const [key, at] of this.#toldAt) if (clock.monotonic() - at >= REPEAT_MS) this.#toldAt.delete(key);
+  }
+
+  /** A line with a topic is left out if that topic was told lately. */
+  #tell(node: string | undefined, line: Line, termination?: TerminationView, topic?: string): void {
+    const { clock, events } = this.#options;
+    const key = `${node} ${topic}`;
+    if (!events || node === undefined || this.#toldAt.has(key)) return;
+    if (topic !== undefined) this.#toldAt.set(key, clock.monotonic());
+    events.onNode(node, line, this.place, termination);
+  }
+}

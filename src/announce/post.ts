@@ -1,0 +1,79 @@
+import { once } from 'node:events';
+import { request, type IncomingMessage } from 'node:http';
+import { createSecureContext } from 'node:tls';
+import { codeOf, messageOf } from '../errors/errors.ts';
+import type { Cluster } from '../kubernetes/credentials/cluster.ts';
+import { dial } from '../kubernetes/http/dial.ts';
+import { SECOND } from '../time/duration.ts';
+
+export interface Destination {
+  url: string;
+  proxy?: string;
+  headers: Readonly<Record<string, string>>;
+}
+
+/** Its message holds no part of the URL, which is often the only secret that a receiver asks for. */
+export class PostError extends Error {
+  /** Absent if trying again would not help. */
+  readonly pauseMs: number | undefined;
+
+  constructor(message: string, pauseMs: number | undefined) {
+    super(message);
+    this.pauseMs = pauseMs;
+  }
+}
+
+/** One POST. Redirects are not followed: they would take the headers somewhere that nobody chose. */
+export async function post(destination: Destination, body: string, signal: AbortSignal): Promise<void> {
+  const { statusCode: status = 0, headers } = await exchange(destination, body, signal).catch(
+    (error: unknown) => {
+      throw new PostError(codeOf(error) ?? messageOf(error), 0);
+    },
+  );
+  if (status >= 200 && status < 300) return;
+  const passing = status === 408 || status === 429 || status >= 500;
+  throw new PostError(
+    `it answered ${status}`,
+    passing ? Number(headers['retry-after']) * SECOND || 0 : undefined,
+  );
+}
+
+async function exchange(
+  destination: Destination,
+  body: string,
+  signal: AbortSignal,
+): Promise<IncomingMessage> {
+  const url = new URL(destination.url);
+  const proxy = destination.proxy === undefined ? undefined : new URL(destination.proxy);
+  // Proxies tunnel HTTPS, but expect to be handed plain HTTP themselves.
+  const forwarder = url.protocol === 'http:' ? proxy : undefined;
+  const route = forwarder ? { server: forwarder } : { server: url, proxy };
+  const socket = await dial(route as Cluster, createSecureContext(), ['http/1.1'], signal);
+  try {
+    const outgoing = request({
+      createConnection: () => socket,
+      method: 'POST',
+      path: `${forwarder ? url.origin : ''}${url.pathname}${url.search}`,
+      headers: {
+        host: url.host,
+        'user-agent': 'lastcall',
+        ...login('authorization', url),
+        ...login('proxy-authorization', forwarder),
+        ...destination.headers,
+      },
+      signal,
+    });
+    const [reply] = (await once(outgoing.end(body), 'response')) as [IncomingMessage];
+    // Only the status is wanted, so the rest of the reply is cut off.
+    for (const stream of [outgoing, reply]) stream.on('error', () => {});
+    return reply;
+  } finally {
+    socket.destroy();
+  }
+}
+
+function login(header: string, url: URL | undefined): Record<string, string> {
+  if (!url?.username) return {};
+  const pair = decodeURIComponent(`${url.username}:${url.password}`);
+  return { [header]: `Basic ${Buffer.from(pair).toString('base64')}` };
+}
