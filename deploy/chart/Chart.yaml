@@ -1,0 +1,7 @@
+apiVersion: v2
+name: lastcall
+description: Drains nodes before EC2 takes them, collects finished pods, and publishes a shutdown budget.
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: '>=1.27.0-0'

@@ -1,0 +1,54 @@
+{{/* A release that replaces aws-node-termination-handler keeps its names, on which selectors and IRSA depend. */}}
+{{- define "lastcall.name" -}}
+{{- $inherited := contains "aws-node-termination-handler" .Release.Name | ternary "aws-node-termination-handler" .Chart.Name -}}
+{{- .Values.nameOverride | default $inherited | trunc 63 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "lastcall.fullname" -}}
+{{- $name := include "lastcall.name" . -}}
+{{- $joined := contains $name .Release.Name | ternary .Release.Name (print .Release.Name "-" $name) -}}
+{{- .Values.fullnameOverride | default $joined | trunc 63 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* Takes (list $ COMPONENT), as do the two that follow. */}}
+{{- define "lastcall.nameOf" -}}
+{{- include "lastcall.fullname" (first .) | trunc 56 | trimSuffix "-" }}-{{ last . -}}
+{{- end -}}
+
+{{- define "lastcall.selector" -}}
+app.kubernetes.io/name: {{ include "lastcall.name" (first .) | quote }}
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end -}}
+
+{{- define "lastcall.labels" -}}
+{{- $root := first . -}}
+{{- $labels := dict
+  "app.kubernetes.io/version" $root.Chart.AppVersion
+  "app.kubernetes.io/part-of" $root.Release.Name
+  "app.kubernetes.io/managed-by" $root.Release.Service
+  "helm.sh/chart" (print $root.Chart.Name "-" $root.Chart.Version | replace "+" "_") -}}
+{{- merge (include "lastcall.selector" . | fromYaml) ($root.Values.customLabels | default dict) $labels | toYaml -}}
+{{- end -}}
+
+{{- define "lastcall.serviceAccountName" -}}
+{{- .Values.serviceAccount.name | default (include "lastcall.on" .Values.serviceAccount.create | empty | ternary "default" (include "lastcall.fullname" .)) -}}
+{{- end -}}
+
+{{/* Not empty if the switch is on. Tools that set values often write them as text. */}}
+{{- define "lastcall.on" -}}
+{{- if has (toString . | lower) (list "true" "t" "1") }}on{{ end -}}
+{{- end -}}
+
+{{/* Not empty if the value is set, where 0 and false count as set. */}}
+{{- define "lastcall.given" -}}
+{{- if not (has (toString .) (list "<nil>" "" "-1" "[]")) }}given{{ end -}}
+{{- end -}}
+
+{{/* "deployment" for queue mode, "daemonset" for metadata mode, or empty with no agent. */}}
+{{- define "lastcall.workload" -}}
+{{- if .Values.agent.enabled -}}
+{{- $switch := .Values.enableSqsTerminationDraining -}}
+{{- if or (include "lastcall.on" $switch) (and (not (include "lastcall.given" $switch)) .Values.queueURL) }}deployment{{ else }}daemonset{{ end -}}
+{{- end -}}
+{{- end -}}
