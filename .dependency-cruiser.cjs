@@ -2,7 +2,8 @@
 const rows = [
   ['cli'],
   ['check', 'demo', 'doctor'],
-  ['notices', 'drain', 'nomad', 'group', 'announce'],
+  ['nomad'],
+  ['notices', 'drain', 'group', 'announce'],
   ['termination', 'balancers', 'gc', 'server'],
   ['kubernetes', 'aws'],
   ['budget', 'timeline', 'telemetry', 'input'],

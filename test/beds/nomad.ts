@@ -14,7 +14,7 @@ const UNPRIVILEGED = process.getuid() === 0 ? { uid: 65_534, gid: 65_534 } : {};
  * Starts a server and that many clients. Call `stop` when done, since tasks outlive their client.
  * Tasks may run as another user: give them programs that anyone can read, and `folder` to write in.
  */
-export async function startNomad({ clients = 1, acl = false } = {}) {
+export async function startNomad({ clients = 1, acl = false, connectionLimit = 0 } = {}) {
   const folder = realpathSync(scratchFolder());
   chmodSync(folder, 0o777);
   const binary = placeBinary(folder);
@@ -30,7 +30,11 @@ export async function startNomad({ clients = 1, acl = false } = {}) {
     return { ports, agent: start(binary, ['agent', '-config', file], { ...UNPRIVILEGED, cwd: folder, env }) };
   }
 
-  const server = await startAgent('server', { server: { enabled: true, bootstrap_expect: 1 } });
+  const server = await startAgent('server', {
+    server: { enabled: true, bootstrap_expect: 1 },
+    // Tests that run side by side all come from one address.
+    limits: { http_max_conns_per_client: connectionLimit },
+  });
   const address = `http://127.0.0.1:${server.ports.http}`;
   const token = acl ? randomUUID() : undefined;
 

@@ -1,0 +1,135 @@
+// What lastcall writes to a node's drain, and how it takes that back. Nomad changes a drain's meta only
+// while it starts, changes or cancels a drain, and each such write counts the deadline again from now.
+import * as z from 'zod/mini';
+import { isEligible, type DrainWrite, type NomadNode } from './node.ts';
+
+const RECORD_KEY = 'lastcall/termination';
+const CLAIM_KEY = 'lastcall/drain';
+/** Nomad keeps the old meta if the new one is empty. */
+const UNDONE = { [CLAIM_KEY]: 'undone' };
+const NS_PER_MS = 1e6;
+
+/** `forceAt` is when Nomad stops all that is left, in milliseconds since the epoch. */
+const spec = z.object({ forceAt: z.optional(z.number()), keepsSystemJobs: z.boolean() });
+export type Spec = z.output<typeof spec>;
+
+const claim = z.object({
+  /** What we asked for, and the deadline that it was worked out from. */
+  ours: spec,
+  deadline: z.optional(z.number()),
+  /** The `Deadline` that we sent. Any other was set by someone else. */
+  sentNs: z.number(),
+  wasEligible: z.boolean(),
+  /** Someone else's drain, which ours joined. */
+  theirs: z.optional(spec),
+});
+export type Claim = z.output<typeof claim> & { record: string };
+
+/** Our drain of this node, if it is running, or is complete and still the reason why the node is ineligible. */
+export function claimOf(node: NomadNode): Claim | undefined {
+  const { [RECORD_KEY]: record, [CLAIM_KEY]: written } = node.LastDrain?.Meta ?? {};
+  if (record === undefined || written === undefined || !isDrainInForce(node)) return undefined;
+  const found = claim.safeParse(parseJson(written)).data;
+  if (!found) return undefined;
+  const changed = node.DrainStrategy !== null && node.DrainStrategy.Deadline !== found.sentNs;
+  return { ...found, record, theirs: changed ? runningSpec(node) : found.theirs };
+}
+
+/** A finished drain's meta stays for ever, so only the events tell whether someone has taken over since. */
+export function isDrainInForce(node: NomadNode): boolean {
+  if (node.DrainStrategy) return true;
+  const latest = node.Events?.findLast(({ Message }) => /^Node (drain|marked as)/.test(Message));
+  return !isEligible(node) && latest?.Message === 'Node drain complete';
+}
+
+export interface Wish extends Spec {
+  deadline?: number;
+  /** A drain by hand has none, and leaves no claim: the agent takes it for an operator's. */
+  record?: string;
+  /** We made the node ineligible before there was a drain to note that in. */
+  cordonedByUs?: boolean;
+}
+
+export interface Order {
+  spec: Spec;
+  write: DrainWrite;
+  /** Nomad has all this already. */
+  isMet: boolean;
+}
+
+/** The write that starts or changes a drain. It never loosens anyone else's, nor ours under the same deadline. */
+export function drainOrder(node: NomadNode, wish: Wish, now: number): Order {
+  const held = claimOf(node);
+  const asked = { forceAt: wish.forceAt, keepsSystemJobs: wish.keepsSystemJobs };
+  if (wish.record === undefined) {
+    const running = runningSpec(node);
+    const joined = stricter(asked, running);
+    const isMet = running !== undefined && isSame(running, joined);
+    return { spec: joined, write: { DrainSpec: drainSpec(joined, now) }, isMet };
+  }
+  const ours = stricter(asked, held?.deadline === wish.deadline ? held?.ours : undefined);
+  const theirs = held ? held.theirs : runningSpec(node);
+  const joined = stricter(ours, theirs);
+  const DrainSpec = drainSpec(joined, now);
+  const wasEligible = held?.wasEligible ?? (isEligible(node) || wish.cordonedByUs === true);
+  const written = JSON.stringify({
+    ours,
+    deadline: wish.deadline,
+    sentNs: DrainSpec.Deadline,
+    wasEligible,
+    theirs,
+  });
+  const others = held || theirs ? node.LastDrain?.Meta : undefined;
+  return {
+    spec: joined,
+    write: { DrainSpec, Meta: { ...others, [RECORD_KEY]: wish.record, [CLAIM_KEY]: written } },
+    isMet:
+      held?.record === wish.record &&
+      isSame(held.ours, ours) &&
+      (node.DrainStrategy === null || node.DrainStrategy.Deadline === held.sentNs),
+  };
+}
+
+/** The write that puts the node back as we found it and ends our claim, if we have one. */
+export function undoOrder(node: NomadNode, now: number): DrainWrite | undefined {
+  const held = claimOf(node);
+  if (!held) return undefined;
+  const { [RECORD_KEY]: _record, ...others } = node.LastDrain?.Meta ?? {};
+  const Meta = { ...others, ...UNDONE };
+  if (held.theirs && node.DrainStrategy) return { DrainSpec: drainSpec(held.theirs, now), Meta };
+  const MarkEligible = held.wasEligible && !held.theirs;
+  if (node.DrainStrategy || MarkEligible) return { DrainSpec: null, MarkEligible, Meta };
+  // The node is empty and stays ineligible, so one more drain changes nothing but the meta.
+  return { DrainSpec: drainSpec({ keepsSystemJobs: true }, now), Meta };
+}
+
+function runningSpec({ DrainStrategy: running }: NomadNode): Spec | undefined {
+  if (!running) return undefined;
+  const { Deadline, ForceDeadline, IgnoreSystemJobs: keepsSystemJobs } = running;
+  if (Deadline === 0) return { keepsSystemJobs };
+  return { forceAt: Deadline < 0 ? 0 : Date.parse(ForceDeadline ?? ''), keepsSystemJobs };
+}
+
+function stricter(a: Spec, b: Spec | undefined): Spec {
+  const forceAt = Math.min(a.forceAt ?? Infinity, b?.forceAt ?? Infinity);
+  const keepsSystemJobs = a.keepsSystemJobs && (b?.keepsSystemJobs ?? true);
+  return { forceAt: forceAt === Infinity ? undefined : forceAt, keepsSystemJobs };
+}
+
+function isSame(a: Spec, b: Spec): boolean {
+  return a.forceAt === b.forceAt && a.keepsSystemJobs === b.keepsSystemJobs;
+}
+
+function drainSpec({ forceAt, keepsSystemJobs }: Spec, now: number): NonNullable<DrainWrite['DrainSpec']> {
+  // Never -1 for "at once": Nomad can lose that among the deadlines of other nodes, and wait for theirs.
+  const Deadline = forceAt === undefined ? 0 : Math.max(Math.floor(forceAt - now), 1) * NS_PER_MS;
+  return { Deadline, IgnoreSystemJobs: keepsSystemJobs };
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

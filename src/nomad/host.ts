@@ -1,0 +1,89 @@
+import { messageOf } from '../errors/errors.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import type { Drain, DrainRequest, Host, HostNode, NodeUpdate } from '../termination/host.ts';
+import type { Clock } from '../time/clock.ts';
+import { claimOf } from './claim.ts';
+import type { NomadClient } from './client.ts';
+import { NodeDirectory } from './directory.ts';
+import { NomadDrain } from './drain.ts';
+import { isEligible, type NomadNode } from './node.ts';
+import { NodeWriter } from './writer.ts';
+
+interface NomadHostNode extends HostNode {
+  id: string;
+}
+
+/** The nodes of a Nomad cluster. A record is stored in the meta of the node's drain, and so only with one. */
+export class NomadHost implements Host {
+  readonly drainsEarly = true;
+  readonly #clock: Clock;
+  readonly #log: Logger;
+  readonly #client: NomadClient;
+  readonly #directory: NodeDirectory;
+  readonly #writers = new Map<string, NodeWriter>();
+
+  constructor(clock: Clock, log: Logger, client: NomadClient) {
+    this.#clock = clock;
+    this.#log = log;
+    this.#client = client;
+    this.#directory = new NodeDirectory(client);
+  }
+
+  watch(onChange: (instanceId: string) => void, signal: AbortSignal): Promise<void> {
+    const onFailure = (error: unknown) => this.#log.warn(`cannot watch the nodes: ${messageOf(error)}`);
+    const forgetThenTell = (instanceId: string) => {
+      for (const id of this.#writers.keys()) if (!this.#directory.has(id)) this.#writers.delete(id);
+      onChange(instanceId);
+    };
+    return this.#directory.watch(forgetThenTell, onFailure, signal);
+  }
+
+  nodes(): HostNode[] {
+    return [...this.#directory.instanceIds()].flatMap((instanceId) => this.node(instanceId) ?? []);
+  }
+
+  node(instanceId: string): HostNode | undefined {
+    return this.#present(instanceId, this.#directory.get(instanceId));
+  }
+
+  async lookUp(instanceId: string, signal: AbortSignal): Promise<HostNode | undefined> {
+    return this.#present(instanceId, await this.#directory.lookUp(instanceId, signal));
+  }
+
+  async store(node: NomadHostNode, update: NodeUpdate, signal: AbortSignal): Promise<boolean> {
+    const durable = await this.#writerOf(node).store(update, signal);
+    await this.#directory.refresh(node.id, signal);
+    return durable;
+  }
+
+  drain(node: NomadHostNode, request: DrainRequest): Drain {
+    const writer = this.#writerOf(node);
+    writer.record ??= node.record;
+    return new NomadDrain(this.#clock, this.#client, writer, node.name, request);
+  }
+
+  async restore(node: NomadHostNode, signal: AbortSignal): Promise<void> {
+    await this.#writerOf(node).restore(signal);
+    await this.#directory.refresh(node.id, signal);
+  }
+
+  #present(instanceId: string, node: NomadNode | undefined): NomadHostNode | undefined {
+    if (!node) return undefined;
+    const record = claimOf(node)?.record ?? this.#writers.get(node.ID)?.record;
+    return {
+      id: node.ID,
+      name: node.Name,
+      instanceId,
+      ready: node.Status === 'ready',
+      cordoned: !isEligible(node),
+      labels: node.Meta ?? {},
+      record,
+    };
+  }
+
+  #writerOf({ id }: NomadHostNode): NodeWriter {
+    const writer = this.#writers.get(id) ?? new NodeWriter(this.#clock, this.#client, id);
+    this.#writers.set(id, writer);
+    return writer;
+  }
+}

@@ -1,0 +1,67 @@
+import type { Call } from './client.ts';
+
+/** An entry of the node list. */
+export interface NodeStub {
+  ID: string;
+  Name: string;
+  Status: string;
+  SchedulingEligibility: string;
+  CreateIndex: number;
+  ModifyIndex: number;
+}
+
+export interface NomadNode extends NodeStub {
+  Attributes: Record<string, string> | null;
+  Meta: Record<string, string> | null;
+  /** `Deadline` is in nanoseconds: 0 for none, negative to force at once. */
+  DrainStrategy: { Deadline: number; ForceDeadline: string | null; IgnoreSystemJobs: boolean } | null;
+  LastDrain: { Status: 'draining' | 'complete' | 'canceled'; Meta: Record<string, string> | null } | null;
+  /** The latest ten, oldest first. */
+  Events: { Message: string }[] | null;
+}
+
+/** The body of a write to a node's drain. No `DrainSpec` cancels it. */
+export interface DrainWrite {
+  DrainSpec: { Deadline: number; IgnoreSystemJobs: boolean } | null;
+  MarkEligible?: boolean;
+  Meta?: Record<string, string>;
+}
+
+const AWS_ATTRIBUTE = 'unique.platform.aws.instance-id';
+const READ = 'node { policy = "read" }';
+const WRITE = 'node { policy = "write" }';
+
+export const LIST_NODES: Call = { path: '/v1/nodes', needs: READ };
+
+export function readNode(id: string, part = ''): Call {
+  return { path: `/v1/node/${encodeURIComponent(id)}${part}`, needs: READ };
+}
+
+export function writeDrain(id: string, body: DrainWrite): Call {
+  return { ...readNode(id, '/drain'), body, needs: WRITE };
+}
+
+export function writeEligibility(id: string, Eligibility: 'eligible' | 'ineligible'): Call {
+  return { ...readNode(id, '/eligibility'), body: { Eligibility }, needs: WRITE };
+}
+
+/** The list's entries have no attributes or meta, but its filter sees them. */
+export function findInstance(instanceId: string): Call {
+  const quoted = JSON.stringify(instanceId);
+  const filter = `Attributes["${AWS_ATTRIBUTE}"] == ${quoted} or Meta["instance_id"] == ${quoted}`;
+  return { ...LIST_NODES, query: { filter } };
+}
+
+export function instanceIdOf({ Attributes, Meta }: NomadNode): string | undefined {
+  return Attributes?.[AWS_ATTRIBUTE] || Meta?.instance_id || undefined;
+}
+
+export function isEligible(node: NodeStub): boolean {
+  return node.SchedulingEligibility === 'eligible';
+}
+
+/** A client that lost its data comes back as a new node, and the old one stays listed as down. */
+export function currentOf<T extends NodeStub>(nodes: Iterable<T>): T | undefined {
+  const isDown = ({ Status }: T) => Number(Status === 'down');
+  return [...nodes].toSorted((a, b) => isDown(a) - isDown(b) || b.CreateIndex - a.CreateIndex)[0];
+}
