@@ -9,6 +9,16 @@ interface CommandEntry {
 
 export const COMMANDS: CommandEntry[] = [
   {
+    name: 'agent',
+    summary: 'see machines out: drain them early and hold them until they are empty',
+    load: () => import('./agent.ts'),
+  },
+  {
+    name: 'status',
+    summary: "list each termination's phase, blockers and deadline",
+    load: () => import('./status.ts'),
+  },
+  {
     name: 'drain',
     summary: 'empty nodes by hand, as kubectl drain does but sooner and with nothing cut off',
     load: () => import('./drain.ts'),

@@ -66,10 +66,10 @@ export class Coordinator {
     ).length;
   }
 
-  /** For how long Auto Scaling has not answered the poll at all. */
+  /** For how long AWS has not answered at all. */
   get cloudSilentMs(): number {
     const now = this.#context.clock.monotonic();
-    return now - (this.#duty?.shift.poll?.silentSince ?? now);
+    return now - (this.#duty?.shift.poll?.silentSince ?? this.#inventory.silentSince ?? now);
   }
 
   /** Runs until aborted. Rejects if a source cannot start, or on a fault in lastcall: a restart resumes all. */

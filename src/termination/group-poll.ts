@@ -1,5 +1,5 @@
 import { messageOf } from '../errors/errors.ts';
-import { DeniedError, ThrottledError } from '../errors/remote.ts';
+import { DeniedError, isRefusal } from '../errors/remote.ts';
 import { MINUTE } from '../time/duration.ts';
 import { backoffMs } from '../time/retry.ts';
 import { sleep } from '../time/wait.ts';
@@ -44,7 +44,7 @@ export class GroupPoll {
         this.silentSince = undefined;
       } catch (error) {
         if (signal.aborted) return;
-        const answered = error instanceof ThrottledError || error instanceof DeniedError;
+        const answered = isRefusal(error);
         this.silentSince = answered ? undefined : (this.silentSince ?? startedAt);
         if (answered) throttles++;
         log.warn(`cannot poll Auto Scaling: ${messageOf(error)}`);

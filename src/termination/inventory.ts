@@ -1,4 +1,5 @@
 import { messageOf } from '../errors/errors.ts';
+import { isRefusal } from '../errors/remote.ts';
 import { MINUTE } from '../time/duration.ts';
 import { backoffMs } from '../time/retry.ts';
 import { withTimeout } from '../time/wait.ts';
@@ -21,6 +22,8 @@ interface Entry {
 /** The machines behind the host's nodes, and so the groups that belong to this cluster. */
 export class Inventory {
   readonly wakeup: Wakeup;
+  /** On the monotonic clock: since when EC2 has not answered, while no group is known to poll. */
+  silentSince: number | undefined;
   readonly #context: Context;
   readonly #onLearned: () => void;
   readonly #entries = new Map<string, Entry>();
@@ -62,13 +65,17 @@ export class Inventory {
 
   async run(signal: AbortSignal): Promise<void> {
     for (let failures = 0; !signal.aborted;) {
+      const startedAt = this.#context.clock.monotonic();
       try {
         await this.#refresh(signal);
         failures = 0;
+        this.silentSince = undefined;
       } catch (error) {
         if (!signal.aborted)
           this.#context.log.warn(`cannot look up the nodes' instances: ${messageOf(error)}`);
         failures++;
+        this.silentSince =
+          isRefusal(error) || this.groups.length > 0 ? undefined : (this.silentSince ?? startedAt);
       }
       const pauseMs =
         failures > 0 ? backoffMs(failures, { firstMs: 1000, longestMs: 30_000 }) : MISSING_REFRESH_MS;

@@ -36,11 +36,14 @@ export function start(command, args, { env = {}, input, ...options } = {}) {
       return handle.exited;
     },
     /** Waits until either stream has shown the text or pattern. */
-    said(pattern, timeoutMs = 60_000) {
+    async said(pattern, timeoutMs = 60_000) {
       const output = () => handle.stdout + handle.stderr;
       const shown = () =>
         typeof pattern === 'string' ? output().includes(pattern) : output().match(pattern);
-      return until(shown, { timeoutMs, what: () => `${pattern} in:\n${output().slice(-4000)}` });
+      const what = () => `${pattern} in:\n${output().slice(-4000)}`;
+      await until(() => shown() || !running.has(child), { timeoutMs, what });
+      if (!shown()) throw new Error(`The process exited without showing ${what()}`);
+      return shown();
     },
   };
   for (const name of ['stdout', 'stderr']) {

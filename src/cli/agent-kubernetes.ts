@@ -1,0 +1,76 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { Drainer } from '../drain/drainer.ts';
+import { instanceIdOf } from '../drain/host-node.ts';
+import { KubernetesHost } from '../drain/host.ts';
+import type { DrainPolicy } from '../drain/policy.ts';
+import { messageOf, UsageError } from '../errors/errors.ts';
+import type { Client } from '../kubernetes/client.ts';
+import { NODES } from '../kubernetes/resources.ts';
+import { parseSelector } from '../kubernetes/selector.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import type { Host } from '../termination/host.ts';
+import { Leadership } from '../termination/leadership.ts';
+import { systemClock as clock } from '../time/clock.ts';
+import type { AgentSettings } from './agent-options.ts';
+import { connect } from './kubernetes.ts';
+
+interface OwnNode {
+  name: string;
+  instanceId: string;
+}
+
+/** With `own`, looks after that one node. Without it, after the whole cluster, under a Lease. */
+export async function openKubernetesHost(
+  settings: AgentSettings,
+  own: OwnNode | undefined,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<{ host: Host; leadership?: Leadership }> {
+  const { kubernetes, self, lease, dryRun, marks } = settings;
+  const policy = drainPolicyOf(settings);
+  const { qps, burst } = kubernetes;
+  const rate = qps === undefined ? undefined : { perSecond: qps, burst: burst ?? qps * 2 };
+  const connection = await connect({ ...kubernetes, dryRun }, { rate });
+  if (own) await checkOwnNode(connection.client, own, signal);
+  const leadership =
+    own || dryRun
+      ? undefined
+      : new Leadership({
+          client: connection.client,
+          clock,
+          log,
+          lease: { name: lease.name, namespace: self.namespace ?? connection.namespace },
+          identity: self.podName ?? `${hostname()}_${randomUUID()}`,
+          durationMs: lease.durationMs,
+        });
+  const client = leadership?.client ?? connection.client;
+  const drainer = new Drainer({ client, clock, log, policy });
+  return { host: new KubernetesHost({ client, clock, log, own, marks, drainer }), leadership };
+}
+
+function drainPolicyOf({ drain, marks, self }: AgentSettings): Partial<DrainPolicy> {
+  const { gracePeriodMs, waitFor, ...rest } = drain;
+  try {
+    return {
+      ...rest,
+      graceMs: gracePeriodMs,
+      waitFor: waitFor === undefined ? undefined : parseSelector(waitFor),
+      exclusionLabel: marks.excludeFromLoadBalancers ? 'aws-node-termination-handler' : undefined,
+      ownPod: self.podName === undefined ? undefined : { name: self.podName, namespace: self.namespace },
+    };
+  } catch (error) {
+    throw new UsageError(`--wait-for: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+/** A wrong name would have one machine's notices drain another machine's node, or none. */
+async function checkOwnNode(client: Client, own: OwnNode, signal: AbortSignal): Promise<void> {
+  const node = await client.get(NODES, { name: own.name }, { signal });
+  if (!node) throw new UsageError(`--node-name: there is no Node called ${own.name}`);
+  const instanceId = instanceIdOf(node) ?? own.instanceId;
+  if (instanceId === own.instanceId) return;
+  throw new UsageError(
+    `--node-name: Node ${own.name} is instance ${instanceId}, but this machine is ${own.instanceId}`,
+  );
+}

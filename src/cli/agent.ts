@@ -1,0 +1,76 @@
+import type { Command } from 'commander';
+import type { Logger } from '../telemetry/logger.ts';
+import { Coordinator } from '../termination/coordinator.ts';
+import { dryRunAutoScaling, dryRunHost } from '../termination/dry-run.ts';
+import type { TerminationEvent } from '../termination/events.ts';
+import type { Policy } from '../termination/policy.ts';
+import { systemClock as clock } from '../time/clock.ts';
+import { MINUTE } from '../time/duration.ts';
+import { timelineJson } from '../timeline/json.ts';
+import { openCloud } from './agent-cloud.ts';
+import { openHost } from './agent-host.ts';
+import { defineWithAgentOptions, type AgentSettings } from './agent-options.ts';
+import { loggerFor } from './logging.ts';
+import { stopSignal } from './process.ts';
+import { showTimeline } from './report.ts';
+
+/** Nothing starts again what a plain VM's command has stopped, so it runs only just ahead of maintenance. */
+const LONGEST_LEAD_ON_A_PLAIN_VM_MS = 5 * MINUTE;
+
+export function define(command: Command): void {
+  defineWithAgentOptions(command, async (settings) => {
+    const log = loggerFor({ logLevel: settings.log.level, jsonLogging: settings.log.json });
+    const signal = stopSignal();
+    for (const note of settings.notes) log.warn(note);
+    try {
+      await runAgent(settings, log, signal);
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+    log.info('stopped');
+  });
+}
+
+async function runAgent(settings: AgentSettings, log: Logger, signal: AbortSignal): Promise<void> {
+  const { mode, dryRun } = settings;
+  const { sources, findMachine, autoScaling, identity } = await openCloud(settings, log, signal);
+  const { host, leadership } = await openHost(settings, identity, log, signal);
+  const context = {
+    clock,
+    log,
+    findMachine,
+    policy: policyOf(settings),
+    host: dryRun ? dryRunHost(host, log) : host,
+    autoScaling: dryRun && autoScaling ? dryRunAutoScaling(autoScaling, log) : autoScaling,
+    onEvent: (event: TerminationEvent) => showReleased(event, settings, log),
+  };
+  const coordinator = new Coordinator(context, {
+    sources,
+    pollsGroups: mode.source === 'queue',
+    role: 'leader',
+  });
+  log.info({ notices: mode.source, host: mode.host, dryRun: dryRun || undefined }, 'started');
+  await (leadership ? leadership.run(coordinator, signal) : coordinator.run(signal));
+}
+
+function policyOf({ mode, policy, hold, queue }: AgentSettings): Policy {
+  const longestLeadMs = mode.host === 'command' ? LONGEST_LEAD_ON_A_PLAIN_VM_MS : Infinity;
+  return {
+    ...policy,
+    maintenanceLeadMs: Math.min(policy.maintenanceLeadMs, longestLeadMs),
+    hookNames: hold.hookNames,
+    heartbeat: hold.heartbeat,
+    heartbeatIntervalMs: hold.intervalMs,
+    heartbeatUntilMs: hold.untilMs,
+    // An agent that runs on the machine needs no sign that the machine is its own.
+    releaseWithoutNode: queue.releaseUnknown || mode.source === 'metadata',
+    pollIntervalMs: queue.groupPollIntervalMs,
+  };
+}
+
+function showReleased(event: TerminationEvent, settings: AgentSettings, log: Logger): void {
+  if (event.type !== 'released' || !['debug', 'info'].includes(settings.log.level)) return;
+  if (!settings.log.json) showTimeline(event.timeline, process.stderr);
+  else
+    log.info({ instance: event.termination.instanceId, timeline: timelineJson(event.timeline) }, 'timeline');
+}

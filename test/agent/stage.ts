@@ -1,0 +1,122 @@
+import { randomBytes } from 'node:crypto';
+import { afterAll, beforeAll, test as plainTest } from 'vitest';
+import { serveAws } from '../../src/demo/aws/server.ts';
+import { AwsStandIn } from '../../src/demo/aws/stand-in.ts';
+import { systemClock } from '../../src/time/clock.ts';
+import { startControlPlane } from '../beds/control-plane.ts';
+import { startKubelet } from '../beds/kubelet.ts';
+import { startLastcall, until } from '../support/processes.ts';
+
+/** A cluster of its own for the calling suite, and a `test` that gives each case a `stage` on it. */
+export function withCluster() {
+  const bed = {};
+  beforeAll(async () => {
+    bed.plane = await startControlPlane();
+    bed.kubelet = await startKubelet(bed.plane);
+  });
+  afterAll(() => bed.plane?.stop());
+  return plainTest.extend({
+    // oxlint-disable-next-line no-empty-pattern -- vitest reads a fixture's needs from this pattern
+    stage: async ({}, use) => {
+      const stage = await setStage(bed.plane, bed.kubelet);
+      const agentsSaid = () => stage.agents.map(({ stderr }) => stderr.slice(-5000)).join('\n---\n');
+      await use(stage);
+      if (process.env.LASTCALL_TEST_VERBOSE) console.log(agentsSaid());
+      await stage.close();
+    },
+  });
+}
+
+/** An AWS account, a namespace and nodes that share a cluster with other stages and never meet them. */
+export async function setStage(plane, kubelet) {
+  const cloud = new AwsStandIn(systemClock);
+  const aws = await serveAws(cloud);
+  const namespace = await plane.namespace();
+  const user = await plane.addUser(`agent-${namespace}`);
+  const agents = [];
+  const nodeNames = new Map();
+  cloud.onDeath((id) => nodeNames.has(id) && void kubelet.killNode(nodeNames.get(id)).catch(() => {}));
+
+  const stage = {
+    cloud,
+    aws,
+    plane,
+    kubelet,
+    namespace,
+    user,
+    agents,
+    /** For workloads that the scheduler places. */
+    here: { namespace, podSpec: { nodeSelector: { stage: namespace } } },
+
+    /** A group whose one hook sends to the queue, unless `hooks` says otherwise. */
+    addGroup({ name = 'workers', timeoutMs = 60_000, globalTimeoutMs, ...group } = {}) {
+      const hook = { name: 'drain', target: 'queue', timeoutMs, ...(globalTimeoutMs && { globalTimeoutMs }) };
+      cloud.groups.add({ name, hooks: [hook], ...group });
+    },
+
+    /** An instance and, unless `joins` is false, its Node. */
+    async addMachine({ group = 'workers', joins = true, ...options } = {}) {
+      const id = cloud.groups.addInstance(group, { id: newInstanceId(), ...options });
+      return { id, name: joins ? await stage.join(id) : undefined };
+    },
+
+    async join(id, options = {}) {
+      nodeNames.set(id, `${namespace}-${id.slice(-6)}`);
+      await kubelet.addNode({ name: nodeNames.get(id), instanceId: id, labels: { stage: namespace }, ...options });
+      return nodeNames.get(id);
+    },
+
+    /** Resolves once it has printed `ready`. */
+    async startAgent(args = [], ready = 'leading') {
+      const where = ['--queue-url', cloud.queue.url, '--kubeconfig', user.kubeconfig, '--pod-namespace', namespace];
+      const brisk = ['--pod-name', 'agent-a', '--group-poll-interval', '300ms', '--sqs-msg-visibility-timeout-sec', '2'];
+      const agent = startLastcall(['agent', ...where, ...brisk, ...args], { env: aws.env });
+      agents.push(agent);
+      await agent.said(ready);
+      return agent;
+    },
+
+    /** What the kubelet saw of an application's pods, on one machine or all. */
+    podsOf: (app, machine) =>
+      kubelet.records.filter(
+        (pod) => pod.namespace === namespace && pod.labels.app === app && pod.node === (machine?.name ?? pod.node),
+      ),
+
+    /** Creates the objects, and waits until the application has that many ready pods. */
+    async deploy(app, count, ...objects) {
+      for (const object of objects) await plane.create(object);
+      await until(async () => {
+        const pods = await plane.list('Pod', { namespace, labelSelector: `app=${app}` });
+        const budgets = await plane.list('PodDisruptionBudget', { namespace });
+        const counted = budgets.every(({ metadata, status }) => metadata.name !== app || status.currentHealthy === count);
+        return counted && pods.filter(({ status }) => status.phase === 'Running').length === count;
+      });
+      return stage.podsOf(app);
+    },
+
+    nodeOf: (machine) => plane.get('Node', machine.name),
+    cordoned: (machine) => until(async () => (await stage.nodeOf(machine)).spec.unschedulable),
+    actionOf: (machine, hook) =>
+      cloud.hooks.actions.findLast((action) => action.instanceId === machine.id && action.hook === (hook ?? action.hook)),
+
+    /** Resolves to the machine's lifecycle action once it has ended. */
+    async settled(machine, hook) {
+      const what = () => `the hook of ${machine.id} to end:\n${agents.at(-1)?.stderr.slice(-4000)}`;
+      await until(() => stage.actionOf(machine, hook)?.outcome, { what, timeoutMs: 90_000 });
+      return stage.actionOf(machine, hook);
+    },
+
+    callsOf: (permission) => cloud.calls.filter((call) => call.permission === permission),
+
+    async close() {
+      await Promise.all(agents.map((agent) => agent.stop()));
+      cloud.close();
+      await aws.close();
+    },
+  };
+  return stage;
+}
+
+export function newInstanceId() {
+  return `i-0${randomBytes(8).toString('hex')}`;
+}
