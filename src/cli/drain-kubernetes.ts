@@ -1,5 +1,6 @@
 import { Drainer } from '../drain/drainer.ts';
 import type { DrainPolicy } from '../drain/policy.ts';
+import type { Balancers } from '../drain/traffic/targets.ts';
 import { UsageError } from '../errors/errors.ts';
 import type { Client } from '../kubernetes/client.ts';
 import type { Node } from '../kubernetes/objects.ts';
@@ -19,7 +20,8 @@ export async function kubernetesFleet(
   const { client } = await connect(flags);
   const nodes = await findNodes(client, names, flags.selector, signal);
   const nodeNames = [...new Set(nodes.map(({ metadata }) => metadata.name))];
-  const drainer = new Drainer({ client, clock, log, policy: policyOf(flags) });
+  const balancers = await balancersFor(nodes, flags, log, signal);
+  const drainer = new Drainer({ client, clock, log, balancers, policy: policyOf(flags) });
   const cordon = async (name: string, unschedulable: true | null, within: AbortSignal) => {
     await client.patch(NODES, { name }, { spec: { unschedulable } }, { signal: within });
   };
@@ -50,7 +52,32 @@ function policyOf(flags: DrainFlags): Partial<DrainPolicy> {
     skipOverdueMs: flags.skipWaitForDeleteTimeout || undefined,
     lingerMs: flags.linger,
     replaceFirst: flags.replaceFirst,
+    exclusionLabel: leavesBalancers(flags) ? 'lastcall' : undefined,
   };
+}
+
+function leavesBalancers({ excludeFromLoadBalancers, awsRegion, awsEndpoint }: DrainFlags): boolean {
+  return excludeFromLoadBalancers ?? (awsRegion !== undefined || awsEndpoint !== undefined);
+}
+
+/** By hand it is asked for, because `kubectl uncordon` would not put the node back in its balancers. */
+async function balancersFor(
+  nodes: readonly Node[],
+  flags: DrainFlags,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<Balancers | undefined> {
+  const zoned = nodes.map(
+    ({ spec }) => /^aws:\/\/\/([a-z]+(?:-[a-z]+)+-\d+)/.exec(spec?.providerID ?? '')?.[1],
+  );
+  const region = flags.awsRegion ?? zoned.find((each) => each !== undefined);
+  if (region === undefined || !(leavesBalancers(flags) || flags.undo)) return undefined;
+  const [{ createAws }, { InstanceBalancers }] = await Promise.all([
+    import('../aws/client.ts'),
+    import('../balancers/instance.ts'),
+  ]);
+  const aws = createAws({ clock, region, endpoint: flags.awsEndpoint });
+  return new InstanceBalancers({ aws, clock, log, signal });
 }
 
 async function findNodes(

@@ -3,14 +3,17 @@ import { keyOf } from '../kubernetes/objects.ts';
 import type { Drain, DrainRequest, DrainTerms } from '../termination/host.ts';
 import type { Connection } from './cluster/feed.ts';
 import { WatchedCluster } from './cluster/watched.ts';
-import { NodeDrain, type Engine } from './node-drain.ts';
+import { handlesTraffic, type Engine } from './engine.ts';
+import { NodeDrain } from './node-drain.ts';
 import { forecast, type Forecast } from './plan/forecast.ts';
 import { planUndo } from './plan/undo.ts';
 import { send } from './pod-requests.ts';
 import { DEFAULT_POLICY, type DrainPolicy } from './policy.ts';
 import { readRefusal } from './refusal.ts';
+import { sightOnce } from './traffic/sight-once.ts';
+import { undoTraffic } from './traffic/undo.ts';
 
-export interface DrainerOptions extends Connection, Pick<Engine, 'onPodStopped'> {
+export interface DrainerOptions extends Connection, Pick<Engine, 'balancers' | 'onPodStopped'> {
   /** What is left out is as in `DEFAULT_POLICY`. */
   policy?: Partial<DrainPolicy>;
 }
@@ -28,14 +31,14 @@ export class Drainer {
       ...options,
       policy: { ...DEFAULT_POLICY, ...Object.fromEntries(given) },
       cluster: new WatchedCluster(options, (nodeName) => this.#drains.has(nodeName)),
-      schedule: (drain) => this.#schedule(drain),
+
       seeThrough: (nodeName, write) => this.#seeThrough(nodeName, write),
     };
   }
 
   /** Empties a cordoned node and keeps it empty until aborted. It carries on from whatever an earlier run did. */
   start(nodeName: string, request: DrainRequest): Drain {
-    const drain = new NodeDrain(this.#engine, nodeName, request);
+    const drain = new NodeDrain(this.#engine, nodeName, request, (due) => this.#schedule(due));
     if (request.signal.aborted) return drain;
     this.#drains.set(nodeName, drain);
     request.signal.addEventListener('abort', () => {
@@ -46,7 +49,7 @@ export class Drainer {
   }
 
   /** What drains of these nodes would do. It only reads. */
-  forecast(
+  async forecast(
     nodeNames: readonly string[],
     terms: DrainTerms,
     thorough: boolean,
@@ -54,10 +57,16 @@ export class Drainer {
   ): Promise<Forecast[]> {
     const { cluster, policy } = this.#engine;
     const names = new Set(nodeNames);
+    const looks = thorough && handlesTraffic(this.#engine);
+    const sightings = looks
+      ? await Promise.all(nodeNames.map((name) => sightOnce(this.#engine, name, signal)))
+      : [];
     return cluster.ask((view) => {
       const common = { now: terms.noticeAt, terms, policy, history: new Map(), milestones: {} };
       const together = { ...view, isDraining: (name: string) => names.has(name) };
-      return nodeNames.map((nodeName) => forecast({ ...common, cluster: together, nodeName }, thorough));
+      return nodeNames.map((nodeName, index) =>
+        forecast({ ...common, cluster: together, nodeName, sighting: sightings[index] }, thorough),
+      );
     }, signal);
   }
 
@@ -66,6 +75,7 @@ export class Drainer {
     await Promise.allSettled(
       [...this.#writes].filter(([, name]) => name === nodeName).map(([write]) => write),
     );
+    await undoTraffic(this.#engine, nodeName, signal);
     await this.#undoReplacements(nodeName, signal);
   }
 

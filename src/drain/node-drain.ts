@@ -1,43 +1,24 @@
-import { keyOf, type Labels } from '../kubernetes/objects.ts';
+import { keyOf } from '../kubernetes/objects.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { Drain, DrainProgress, DrainRequest, DrainTerms } from '../termination/host.ts';
 import type { Outcome } from '../timeline/timeline.ts';
-import type { Connection } from './cluster/feed.ts';
 import type { DrainPod } from './cluster/pod.ts';
 import type { ClusterView } from './cluster/view.ts';
-import type { WatchedCluster } from './cluster/watched.ts';
+import { handlesTraffic, type Engine } from './engine.ts';
 import { planDrain } from './plan/plan.ts';
 import { obstacleTo } from './plan/replacement.ts';
 import type { DrainState, Milestones, Plan, PodAction, Wait } from './plan/state.ts';
 import { PodLog } from './pod-log.ts';
 import { send } from './pod-requests.ts';
-import type { DrainPolicy } from './policy.ts';
 import { progressOf } from './progress.ts';
+import { NodeTraffic } from './traffic/node-traffic.ts';
 import { WaitSpans } from './wait-spans.ts';
-
-/** A pod whose eviction or deletion the API has accepted. */
-export interface StoppedPod {
-  nodeName: string;
-  pod: { namespace: string; name: string; uid: string; labels: Labels };
-  how: 'evicted' | 'deleted';
-  /** By the last resort. */
-  forced: boolean;
-}
-
-/** What the drains of one process share. */
-export interface Engine extends Connection {
-  policy: DrainPolicy;
-  cluster: WatchedCluster;
-  onPodStopped?: (stopped: StoppedPod) => void;
-  /** Has the drain's `advance` called soon, after those of drains with nearer deadlines. */
-  schedule: (drain: NodeDrain) => void;
-  /** Runs a write that may have to be undone to its end, even if the drain is aborted meanwhile. */
-  seeThrough: (nodeName: string, write: (signal: AbortSignal) => Promise<void>) => Promise<void>;
-}
 
 /** Carries out the plans for one node, and plans again whenever something changes. */
 export class NodeDrain implements Drain {
   readonly nodeName: string;
+  /** Has `advance` called soon. */
+  readonly wake: () => void;
   terms: DrainTerms;
   readonly #engine: Engine;
   readonly #request: DrainRequest;
@@ -45,6 +26,7 @@ export class NodeDrain implements Drain {
   readonly #view: ClusterView;
   readonly #pods = new PodLog();
   readonly #spans: WaitSpans;
+  readonly #traffic: NodeTraffic | undefined;
   readonly #told = new Set<string>();
   /** From the monotonic clock to the time of day, fixed so that no step of the latter moves a wait. */
   readonly #epochMs: number;
@@ -59,22 +41,30 @@ export class NodeDrain implements Drain {
   };
   #cancelTimer: (() => void) | undefined;
 
-  constructor(engine: Engine, nodeName: string, request: DrainRequest) {
+  constructor(engine: Engine, nodeName: string, request: DrainRequest, schedule: (drain: NodeDrain) => void) {
+    const { timeline, signal } = request;
+    const deadline = () => this.terms.deadline;
     this.nodeName = nodeName;
+    this.wake = () => schedule(this);
     this.terms = request.terms;
     this.#engine = engine;
     this.#request = request;
     this.#log = engine.log.child({ node: nodeName });
     this.#epochMs = engine.clock.now() - engine.clock.monotonic();
-    this.#spans = new WaitSpans(request.timeline);
-    this.#view = engine.cluster.view(
-      { wake: this.wake, deadline: () => this.terms.deadline },
-      request.signal,
-    );
-    request.signal.addEventListener('abort', () => this.#end(), { once: true });
+    this.#spans = new WaitSpans(timeline);
+    this.#view = engine.cluster.view({ wake: this.wake, deadline }, signal);
+    const owner = {
+      nodeName,
+      timeline,
+      signal,
+      deadline,
+      log: this.#log,
+      wake: this.wake,
+      now: () => this.#now(),
+    };
+    this.#traffic = handlesTraffic(engine) ? new NodeTraffic(engine, owner) : undefined;
+    signal.addEventListener('abort', () => this.#end(), { once: true });
   }
-
-  readonly wake = (): void => this.#engine.schedule(this);
 
   revise(terms: DrainTerms): void {
     this.terms = terms;
@@ -95,12 +85,14 @@ export class NodeDrain implements Drain {
     const pods = this.#view.podsOn(nodeName);
     if (pods.state === 'known') this.#pods.update(pods.items, now);
 
+    const sighting = this.#traffic?.sighting(this.#view.node(nodeName).items[0]);
     const state = {
       now,
       nodeName,
       terms,
       policy,
       history,
+      sighting,
       cluster: this.#view,
       milestones: this.#milestones,
     };
@@ -110,6 +102,7 @@ export class NodeDrain implements Drain {
     for (const { pod } of plan.waits) if (pod) this.#pods.awaits(pod);
     this.#spans.update(plan.waits, (ended) => outcomeOf(ended, now, forced));
     for (const action of plan.actions) void this.#perform(action);
+    for (const action of plan.trafficActions) this.#traffic?.perform(action);
 
     this.#cancelTimer?.();
     this.#cancelTimer = plan.wakeAt === Infinity ? undefined : clock.after(plan.wakeAt - now, this.wake);

@@ -1,8 +1,11 @@
 // What a drain keeps of the other objects that it watches.
 import type * as Generated from '@kubernetes/client-node';
+import type { Platform } from '../../budget/platform.ts';
 import { controllerOf, type Labels, type Node, type Stored } from '../../kubernetes/objects.ts';
 import { fromLabelSelector, type Selector } from '../../kubernetes/selector.ts';
+import { instanceIdOf } from '../host-node.ts';
 import { HASH_LABEL } from './detachment.ts';
+import { EXCLUSION_LABEL, exclusionOf, type Exclusion } from './exclusion.ts';
 import type { Taint } from './pod.ts';
 
 const REVISION = 'deployment.kubernetes.io/revision';
@@ -10,10 +13,25 @@ const REVISION = 'deployment.kubernetes.io/revision';
 export interface NodeFacts {
   cordoned: boolean;
   taints: readonly Taint[];
+  platform: Platform;
+  instanceId?: string;
+  /** It has the label that keeps it out of load balancers. */
+  excluded: boolean;
+  exclusion?: Exclusion;
 }
 
-export function nodeFactsOf({ spec }: Node): NodeFacts {
-  return { cordoned: spec?.unschedulable === true, taints: spec?.taints ?? [] };
+const PROVIDERS: Partial<Record<string, Platform>> = { aws: 'aws', gce: 'gcp', azure: 'azure' };
+
+export function nodeFactsOf(node: Node): NodeFacts {
+  const { metadata, spec } = node;
+  return {
+    cordoned: spec?.unschedulable === true,
+    taints: spec?.taints ?? [],
+    platform: PROVIDERS[spec?.providerID?.split(':')[0] ?? ''] ?? 'none',
+    instanceId: instanceIdOf(node),
+    excluded: metadata.labels?.[EXCLUSION_LABEL] !== undefined,
+    exclusion: exclusionOf(metadata),
+  };
 }
 
 export interface ReplicaSet {
@@ -86,14 +104,21 @@ export interface Service {
   selector?: Labels;
   /** `externalTrafficPolicy: Local`. */
   local: boolean;
+  /** It has a load balancer whose targets are nodes, not pods. */
+  balancesNodes: boolean;
 }
 
 export function serviceOf({ metadata, spec }: Stored<Generated.V1Service>): Service {
+  const setting = (name: string) =>
+    metadata.annotations?.[`service.beta.kubernetes.io/aws-load-balancer-${name}`];
+  const targetsPods = setting('nlb-target-type') === 'ip' || setting('type') === 'nlb-ip';
   return {
     namespace: metadata.namespace ?? '',
     name: metadata.name,
     selector: spec?.selector,
     local: spec?.externalTrafficPolicy === 'Local',
+    balancesNodes:
+      spec?.type === 'LoadBalancer' && spec.allocateLoadBalancerNodePorts !== false && !targetsPods,
   };
 }
 

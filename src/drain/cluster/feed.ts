@@ -18,12 +18,14 @@ export interface FeedKind<T, Item> {
   resource: Resource<T>;
   project: (object: T) => Item | undefined;
   /** Items are read a group at a time. */
-  groupOf?: (item: Item) => string;
+  groupsOf?: (item: Item) => string[];
   /** For a change that concerns only the readers of one topic, not those of the whole group. */
   topicOf?: (after: Item, before: Item) => string | undefined;
   /** What the drain does without them. */
   ifDenied: string;
 }
+
+type Grouping<Item> = Pick<FeedKind<never, Item>, 'groupsOf' | 'topicOf'>;
 
 /** Hears of changes to whatever it has read. */
 export interface Reader {
@@ -89,23 +91,25 @@ export class Feed<Item> {
     return this.#readers.size === 0;
   }
 
-  #apply(
-    { groupOf = () => '', topicOf }: Omit<FeedKind<never, Item>, 'resource'>,
-    after?: Item,
-    before?: Item,
-  ): void {
-    if (before !== undefined) {
-      const group = this.#groups.get(groupOf(before));
-      group?.delete(before);
-      if (group?.size === 0) this.#groups.delete(groupOf(before));
-    }
-    if (after !== undefined) {
-      this.#groups.set(groupOf(after), (this.#groups.get(groupOf(after)) ?? new Set<Item>()).add(after));
-    }
+  #apply({ groupsOf = () => [''], topicOf }: Grouping<Item>, after?: Item, before?: Item): void {
+    const touched = [
+      ...(before === undefined ? [] : groupsOf(before).map((group) => this.#remove(group, before))),
+      ...(after === undefined ? [] : groupsOf(after).map((group) => this.#add(group, after))),
+    ];
     if (this.#state !== 'known') return;
     const topic = after && before && topicOf?.(after, before);
-    if (topic) this.announce(topic);
-    else for (const item of [before, after]) if (item !== undefined) this.announce(groupOf(item));
+    for (const name of topic ? [topic] : new Set(touched)) this.announce(name);
+  }
+
+  #add(group: string, item: Item): string {
+    this.#groups.set(group, (this.#groups.get(group) ?? new Set<Item>()).add(item));
+    return group;
+  }
+
+  #remove(group: string, item: Item): string {
+    const items = this.#groups.get(group);
+    if (items?.delete(item) && items.size === 0) this.#groups.delete(group);
+    return group;
   }
 
   #become(state: Seen<Item>['state'], problem?: string): void {

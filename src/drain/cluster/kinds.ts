@@ -18,20 +18,20 @@ export const NODE_PODS: FeedKind<Pod, DrainPod> = {
 export const SIBLINGS: FeedKind<Pod, Sibling> = {
   resource: PODS,
   project: siblingOf,
-  groupOf: (pod) => pod.family ?? '',
+  groupsOf: (pod) => [pod.family ?? ''],
   ifDenied: NO_REPLACEMENTS,
 };
 
 export const NODE: FeedKind<Node, facts.NodeFacts> = {
   resource: NODES,
   project: facts.nodeFactsOf,
-  ifDenied: 'DaemonSet pods will not be stopped, and cordoned nodes are not told from others',
+  ifDenied: 'The node will not leave its load balancers, and its DaemonSet pods will not be stopped',
 };
 
 export const BUDGETS: FeedKind<DisruptionBudget, Budget> = {
   resource: DISRUPTION_BUDGETS,
   project: budgetOf,
-  groupOf: (budget) => budget.namespace,
+  groupsOf: (budget) => [budget.namespace],
   topicOf: (after, before) => (after.generation === before.generation ? after.key : undefined),
   ifDenied: 'Refused evictions will be retried on a timer, not when their disruption budget opens',
 };
@@ -45,14 +45,14 @@ export const REPLICA_SETS: FeedKind<Stored<Generated.V1ReplicaSet>, facts.Replic
 export const DEPLOYMENTS: FeedKind<Stored<Generated.V1Deployment>, facts.Deployment> = {
   resource: resource('apps/v1', 'deployments'),
   project: facts.deploymentOf,
-  groupOf: (deployment) => deployment.uid,
+  groupsOf: (deployment) => [deployment.uid],
   ifDenied: NO_REPLACEMENTS,
 };
 
 export const CLAIMS: FeedKind<Stored<Generated.V1PersistentVolumeClaim>, facts.Claim> = {
   resource: resource('v1', 'persistentvolumeclaims'),
   project: facts.claimOf,
-  groupOf: (claim) => claim.name,
+  groupsOf: (claim) => [claim.name],
   ifDenied:
     'Pods with volumes will not be replaced first, and the volumes of pods that stay will be waited for',
 };
@@ -60,14 +60,17 @@ export const CLAIMS: FeedKind<Stored<Generated.V1PersistentVolumeClaim>, facts.C
 export const ATTACHMENTS: FeedKind<Stored<Generated.V1VolumeAttachment>, facts.Attachment> = {
   resource: resource('storage.k8s.io/v1', 'volumeattachments'),
   project: facts.attachmentOf,
-  groupOf: (attachment) => attachment.nodeName,
+  groupsOf: (attachment) => [attachment.nodeName],
   ifDenied: 'Nodes will be released without waiting for their volumes to detach',
 };
+
+/** A group of Services that no namespace can be called. */
+export const NODE_BALANCERS = '*';
 
 export const SERVICES: FeedKind<Stored<Generated.V1Service>, facts.Service> = {
   resource: resource('v1', 'services'),
   project: facts.serviceOf,
-  groupOf: (service) => service.namespace,
+  groupsOf: (service) => [service.namespace, ...(service.balancesNodes ? [NODE_BALANCERS] : [])],
   ifDenied: `${NO_REPLACEMENTS}, and none will wait for a load balancer`,
 };
 

@@ -31,6 +31,8 @@ export interface ClusterView {
   claim(namespace: string, name: string): Seen<Claim>;
   attachments(nodeName: string): Seen<Attachment>;
   services(namespace: string): Seen<Service>;
+  /** The Services, of any namespace, whose load balancers send to nodes. */
+  nodeBalancers(): Seen<Service>;
   hashPolicies(): Seen<HashPolicy>;
 }
 

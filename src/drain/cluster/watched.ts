@@ -51,6 +51,7 @@ export class WatchedCluster {
       claim: (namespace, name) => read(kinds.CLAIMS, { namespace }, name),
       attachments: (nodeName) => read(kinds.ATTACHMENTS, {}, nodeName),
       services: (namespace) => read(kinds.SERVICES, {}, namespace),
+      nodeBalancers: () => read(kinds.SERVICES, {}, kinds.NODE_BALANCERS),
       hashPolicies: () => read(kinds.HASH_POLICIES, {}),
     };
   }

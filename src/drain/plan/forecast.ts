@@ -7,6 +7,7 @@ import { planDrain, remainingOf } from './plan.ts';
 import { obstacleTo, wouldReplace } from './replacement.ts';
 import { sortPods, type SortedPods } from './sorting.ts';
 import { blockerOf, phaseOf, type DrainState, type Plan, type Wait } from './state.ts';
+import { planTraffic } from './traffic.ts';
 
 /** What a drain of one node would do. */
 export interface Forecast {
@@ -35,13 +36,14 @@ const REFUSALS = new Set<Wait['kind']>(['ownerless', 'empty-dir', 'daemon-set'])
 
 /** The drain's first plan, and the later stages as they stand now. `thorough` looks at each pod's Deployment too. */
 export function forecast(state: DrainState, thorough: boolean): Forecast {
-  // With the machine staying, the first plan stops short of the linger even on an empty node.
-  const plan = planDrain({ ...state, terms: { ...state.terms, machineGoing: false } });
+  const plan = planDrain({ ...state, sighting: afterExclusion(state) });
   const pods = sortPods(state, state.cluster.podsOn(state.nodeName).items);
-  const waiting = plan.waits.map((wait) => ({ wait }));
+  // On an empty node the plan is already at one stage of the linger. All of them are listed below.
+  const waits = plan.waits.filter(({ phase }) => phase !== 'linger');
+  const waiting = waits.map((wait) => ({ wait }));
   const times = hasLastResort(state.terms) ? lastResortTimes(state, waiting) : new Map<string, number>();
   const timeOf = ({ pod, kind }: Wait) => (pod && kind !== 'evicting' ? times.get(pod.uid) : undefined);
-  const steps = plan.waits.map((wait) => {
+  const steps = waits.map((wait) => {
     const at = timeOf(wait);
     const lastResortMs = at === undefined ? undefined : Math.max(Math.round(at - state.now), 0);
     return { ...stepOf(state, wait), lastResortMs };
@@ -57,6 +59,12 @@ export function forecast(state: DrainState, thorough: boolean): Forecast {
       .map(blockerOf),
     warnings: thorough ? warningsOf(state, plan) : [],
   };
+}
+
+/** As it will be once the first plan's record is on the Node, when each balancer's wait shows by name. */
+function afterExclusion(state: DrainState): DrainState['sighting'] {
+  const action = planTraffic(state).actions.find((each) => each.do === 'exclude');
+  return state.sighting && action ? { ...state.sighting, exclusion: action.exclusion } : state.sighting;
 }
 
 function stepOf({ policy }: DrainState, wait: Wait): ForecastStep {

@@ -16,7 +16,7 @@ import { REPORT_MS, stoppingWait } from './workloads.ts';
 /** Kubernetes gives up on an unmount and forces the detach after six minutes. */
 const LONGEST_DETACH_MS = 6 * MINUTE;
 /** Kept before the deadline for the release itself. */
-export const RELEASE_MS: number = 2 * SECOND;
+const RELEASE_MS = 2 * SECOND;
 
 /** The pods that are still on a node whose workloads have gone. */
 export interface Remaining {
@@ -26,62 +26,61 @@ export interface Remaining {
   runsHere: boolean;
 }
 
+interface Stage {
+  name: keyof Milestones;
+  endOf: (from: number) => number;
+  /** With none, the stage is over. */
+  steps: () => Step[];
+}
+
 /** Sees out volumes, logs and daemons, in that order. Each stage ends in time for the next. */
 export function planLinger(
   state: DrainState,
   remaining: Remaining,
+  hasTraffic: boolean,
 ): { steps: Step[]; milestones: Milestones } {
-  const { now, policy } = state;
   const milestones = { ...state.milestones };
-  const closingAt = (state.terms.deadline ?? Infinity) - RELEASE_MS;
-  const leaving = leavingDaemons(state, remaining);
-  const lingerMs = remaining.daemons.length > 0 ? policy.lingerMs : 0;
-  const tier = (critical: boolean) => leaving.filter((pod) => pod.critical === critical);
-  const longestGrace = (pods: DrainPod[]) => Math.max(0, ...pods.map((pod) => graceOf(state, pod)));
-  /** Leaves the later stages what they need, up to half of the time. */
-  const reserving = (from: number, laterMs: number) =>
-    closingAt - Math.min(laterMs, Math.max(closingAt - from, 0) / 2);
-  const daemonStage = (critical: boolean, laterMs: number) => ({
-    endOf: (from: number) =>
-      Math.min(from + longestGrace(tier(critical)) + 2 * REPORT_MS, reserving(from, laterMs)),
-    steps: () => daemonSteps(state, tier(critical)),
-  });
-
-  const stages: [keyof Milestones, { endOf: (from: number) => number; steps: () => Step[] }][] = [
-    [
-      'volumes',
-      {
-        endOf: (from) =>
-          Math.min(from + LONGEST_DETACH_MS, reserving(from, lingerMs + longestGrace(leaving))),
-        steps: () => volumeWaits(state, remaining).map((wait) => ({ wait })),
-      },
-    ],
-    [
-      'logs',
-      { endOf: (from) => Math.min(from + lingerMs, closingAt), steps: () => [{ wait: logsWait(state) }] },
-    ],
-    ['daemons', daemonStage(false, longestGrace(tier(true)))],
-    ['critical-daemons', daemonStage(true, 0)],
-  ];
-  for (const [index, [name, stage]] of stages.entries()) {
-    const next = stages[index + 1]?.[0];
-    if (next !== undefined && milestones[next] !== undefined) continue;
-    const endAt = stage.endOf((milestones[name] ??= now));
-    const steps = now < endAt ? stage.steps() : [];
-    if (steps.length === 0) continue;
-    const bounded = ({ action, wait }: Step): Step => ({
-      action,
-      wait: {
-        ...wait,
-        phase: 'linger',
-        moving: true,
-        forever: false,
-        until: Math.min(wait.until ?? endAt, endAt),
-      },
-    });
-    return { steps: steps.map(bounded), milestones };
+  const stages = stagesOf(state, remaining);
+  const reached = stages.findLastIndex(({ name }) => name in milestones);
+  for (const stage of stages.slice(Math.max(reached, 0))) {
+    // Daemons carry the node's traffic and log it, so their turn comes after the balancers have let go.
+    if (hasTraffic && stage.name !== 'volumes') break;
+    const endAt = stage.endOf((milestones[stage.name] ??= state.now));
+    const steps = state.now < endAt ? stage.steps() : [];
+    const bounded = ({ action, wait }: Step): Step => {
+      const until = Math.min(wait.until ?? endAt, endAt);
+      return { action, wait: { ...wait, phase: 'linger', moving: true, forever: false, until } };
+    };
+    if (steps.length > 0) return { steps: steps.map(bounded), milestones };
   }
   return { steps: [], milestones };
+}
+
+function stagesOf(state: DrainState, remaining: Remaining): Stage[] {
+  const closingAt = (state.terms.deadline ?? Infinity) - RELEASE_MS;
+  const lingerMs = remaining.daemons.length > 0 ? state.policy.lingerMs : 0;
+  const leaving = leavingDaemons(state, remaining);
+  const critical = leaving.filter((pod) => pod.critical);
+  const ordinary = leaving.filter((pod) => !pod.critical);
+  const graceOfAll = (pods: DrainPod[]) => Math.max(0, ...pods.map((pod) => graceOf(state, pod)));
+  /** Leaves the later stages what they need, up to half of the time. */
+  const within = (longestMs: number, laterMs: number) => (from: number) =>
+    Math.min(from + longestMs, closingAt - Math.min(laterMs, Math.max(closingAt - from, 0) / 2));
+  const daemons = (name: Stage['name'], pods: DrainPod[], laterMs: number): Stage => ({
+    name,
+    endOf: within(graceOfAll(pods) + 2 * REPORT_MS, laterMs),
+    steps: () => daemonSteps(state, pods),
+  });
+  return [
+    {
+      name: 'volumes',
+      endOf: within(LONGEST_DETACH_MS, lingerMs + graceOfAll(leaving)),
+      steps: () => volumeWaits(state, remaining).map((wait) => ({ wait })),
+    },
+    { name: 'logs', endOf: within(lingerMs, 0), steps: () => [{ wait: logsWait(state) }] },
+    daemons('daemons', ordinary, graceOfAll(critical)),
+    daemons('critical-daemons', critical, 0),
+  ];
 }
 
 /** Those that a taint on the node keeps from coming straight back. */

@@ -13,35 +13,50 @@ import {
   type Plan,
   type Step,
 } from './state.ts';
+import { planTraffic, type TrafficPlan } from './traffic.ts';
 import { stoppingWait, workloadStep } from './workloads.ts';
 
 /** What to do now about one node, and what is waited for. It changes nothing, and reads only the state. */
 export function planDrain(state: DrainState): Plan {
+  const traffic = planTraffic(state);
+  const { steps, left, milestones } = planPods(state, traffic);
+  const waits = [...steps.map(({ wait }) => wait), ...traffic.waits];
+  const later = waits.map(({ until = Infinity }) => (until > state.now ? until : Infinity));
+  return {
+    actions: steps.flatMap(({ action }) => action ?? []),
+    trafficActions: traffic.actions,
+    waits,
+    left,
+    milestones,
+    wakeAt: Math.min(...later),
+  };
+}
+
+function planPods(
+  state: DrainState,
+  traffic: TrafficPlan,
+): { steps: Step[]; left: Left[]; milestones: Milestones } {
   const seen = state.cluster.podsOn(state.nodeName);
-  const outage = readingWait(`node ${state.nodeName}`, 'its pods', seen);
-  if (seen.state !== 'known') return planOf(state, [{ wait: outage }], [], state.milestones);
+  const outage = { wait: readingWait(`node ${state.nodeName}`, 'its pods', seen) };
+  if (seen.state !== 'known') return { steps: [outage], left: [], milestones: state.milestones };
 
   const pods = sortPods(state, seen.items);
-  const steps = stopSteps(state, pods);
-  if (steps.length > 0) {
-    if (seen.problem !== undefined) steps.push({ wait: outage });
-    // The linger starts afresh after a pod that landed late.
-    return planOf(state, steps, pods.left, {});
-  }
-  if (!state.terms.machineGoing) return planOf(state, [], pods.left, {});
-  const linger = planLinger(state, remainingOf(pods));
-  return planOf(state, linger.steps, pods.left, linger.milestones);
+  const steps = stopSteps(state, pods, traffic);
+  if (steps.length > 0 && seen.problem !== undefined) steps.push(outage);
+  // The linger starts afresh after a pod that landed late.
+  if (steps.length > 0 || !state.terms.machineGoing) return { steps, left: pods.left, milestones: {} };
+  return { ...planLinger(state, remainingOf(pods), traffic.waits.length > 0), left: pods.left };
 }
 
 export function remainingOf({ daemons, left, runsHere }: SortedPods): Remaining {
   return { daemons, others: left.map(({ pod }) => pod), runsHere };
 }
 
-function stopSteps(state: DrainState, { workloads, daemons, own }: SortedPods): Step[] {
+function stopSteps(state: DrainState, { workloads, daemons, own }: SortedPods, traffic: TrafficPlan): Step[] {
   const spending: Spending = new Map();
   const steps = withLastResort(
     state,
-    workloads.map((pod) => workloadStep(state, pod, spending)),
+    workloads.map((pod) => workloadStep(state, pod, spending, traffic)),
   );
   steps.push(...daemonRefusals(state, daemons));
   if (own !== undefined) steps.push(...ownSteps(state, own, steps.length > 0, spending));
@@ -63,18 +78,4 @@ function ownSteps(state: DrainState, pod: DrainPod, othersRemain: boolean, spend
   if (stopping) return [{ wait: stopping }];
   if (!othersRemain && hasStandby(state, pod)) return [evictionStep(state, pod, spending)];
   return [{ wait: podWait(pod, 'own-pod', 'lastcall runs in it, so it goes last') }];
-}
-
-function planOf({ now }: DrainState, steps: readonly Step[], left: Left[], milestones: Milestones): Plan {
-  const waits = steps.map(({ wait }) => wait);
-  return {
-    actions: steps.flatMap(({ action }) => action ?? []),
-    waits,
-    left,
-    milestones,
-    wakeAt: waits.reduce(
-      (first, { until = Infinity }) => (until > now ? Math.min(first, until) : first),
-      Infinity,
-    ),
-  };
 }

@@ -1,18 +1,13 @@
-import { lastMoment } from '../../termination/last-moment.ts';
-import { MINUTE, SECOND } from '../../time/duration.ts';
 import { neverAllows } from '../cluster/budget.ts';
 import { HASH_LABEL, type Detachment } from '../cluster/detachment.ts';
 import { subjectOf, type DrainPod } from '../cluster/pod.ts';
 import type { Seen } from '../cluster/view.ts';
+import { latestFor, patientUntil } from './patience.ts';
 import { hazardOf, isReplaced, rolloutOf } from './rollout.ts';
 import { servesElsewhere } from './siblings.ts';
-import { graceOf, historyOf, podWait, readingWait, type DrainState, type Step, type Wait } from './state.ts';
+import { historyOf, podWait, readingWait, type DrainState, type Step, type Wait } from './state.ts';
 
 const ANNOTATION = 'lastcall/replace-first';
-const LONGEST_WAIT_MS = 5 * MINUTE;
-
-/** A wait that only helps a pod ends this long before its last moment, so that it can still be evicted. */
-export const EVICTION_MS: number = 2 * SECOND;
 
 type Decision = Detachment | { hazard: string } | Seen<unknown> | undefined;
 
@@ -88,22 +83,12 @@ function detachedStep(state: DrainState, pod: DrainPod, detachment: Detachment):
   }
   // From here the label must stay off: with one pod too many, the ReplicaSet would delete one past any budget.
   if (isReplaced(pod, detachment, rollout)) return undefined;
-  const until = Math.min(giveUpAt(state, detachment), latestFor(state, pod));
+  const until = Math.min(patientUntil(state, detachment.at), latestFor(state, pod));
   const reason = `its replacement in Deployment ${rollout.deployment.name} is not Ready yet`;
   const wait = podWait(pod, 'replacement', reason, { moving: true, until });
   if (state.now < until) return { wait };
   // So would a ReplicaSet that a newer rollout has scaled down.
   return rollout.current ? { action: { do: 'reattach', pod, detachment }, wait } : undefined;
-}
-
-function giveUpAt({ terms }: DrainState, { at }: Detachment): number {
-  const from = Math.max(at, terms.noticeAt);
-  return Math.min(at + LONGEST_WAIT_MS, from + ((terms.deadline ?? Infinity) - from) / 2);
-}
-
-/** When a wait for the pod's own good must end. */
-export function latestFor(state: DrainState, pod: DrainPod): number {
-  return lastMoment(state.terms, graceOf(state, pod)) - EVICTION_MS;
 }
 
 function lookUpWait(state: DrainState, pod: DrainPod, seen: Seen<unknown>): Wait {

@@ -5,6 +5,7 @@ import type { Detachment } from '../cluster/detachment.ts';
 import { subjectOf, type DrainPod } from '../cluster/pod.ts';
 import type { ClusterView, Seen } from '../cluster/view.ts';
 import type { DrainPolicy } from '../policy.ts';
+import type { Sighting, TrafficAction } from './sighting.ts';
 
 /** All that a plan is made from. Times are milliseconds since the epoch. */
 export interface DrainState {
@@ -15,6 +16,8 @@ export interface DrainState {
   cluster: ClusterView;
   /** By pod UID. Losing it, or the milestones, costs a repeated request or wait and nothing else. */
   history: ReadonlyMap<string, PodHistory>;
+  /** Absent where the drain leaves load balancers alone. */
+  sighting?: Sighting;
   /** Those of the previous plan. */
   milestones: Milestones;
 }
@@ -59,7 +62,7 @@ export type PodAction =
 export const WAITS = {
   reading: ['stop', undefined],
   'api-server': ['stop', 'waiting for the API server'],
-  'load-balancer': ['withdraw', 'leaving the load balancer'],
+
   'last-healthy-target': ['withdraw', 'waiting for another healthy target'],
   'local-traffic': ['delay', 'waiting for traffic to stop'],
   work: ['delay', 'finishing its work'],
@@ -76,6 +79,7 @@ export const WAITS = {
   evicting: ['stop', undefined],
   stopping: ['stop', 'stopping'],
   overdue: ['stop', 'overdue'],
+  'load-balancer': ['linger', 'waiting for traffic to end'],
   volume: ['linger', 'detaching'],
   logs: ['linger', 'letting daemons flush'],
 } as const satisfies Record<string, readonly [Phase, string | undefined]>;
@@ -115,6 +119,7 @@ export interface Left {
 
 export interface Plan {
   actions: PodAction[];
+  trafficActions: TrafficAction[];
   /** With none, the node is drained. */
   waits: Wait[];
   left: Left[];

@@ -2,8 +2,10 @@ import { matches } from '../../kubernetes/selector.ts';
 import { formatDuration, MINUTE, SECOND } from '../../time/duration.ts';
 import type { DrainPod } from '../cluster/pod.ts';
 import { evictionStep, type Spending } from './eviction.ts';
+import { localTrafficWait } from './local-traffic.ts';
 import { replacementStep } from './replacement.ts';
 import { graceOf, historyOf, podWait, type DrainState, type Step, type Wait } from './state.ts';
+import type { TrafficPlan } from './traffic.ts';
 
 /** A kubelet needs a moment after the grace period to kill a pod and say so. */
 export const REPORT_MS: number = 5 * SECOND;
@@ -11,10 +13,19 @@ export const REPORT_MS: number = 5 * SECOND;
 export const COMEBACKS = 2;
 
 /** For a pod that has to go: each reason to wait, in order, and else its eviction. */
-export function workloadStep(state: DrainState, pod: DrainPod, spending: Spending): Step {
+export function workloadStep(
+  state: DrainState,
+  pod: DrainPod,
+  spending: Spending,
+  traffic: TrafficPlan,
+): Step {
   const wait =
     stoppingWait(state, pod) ?? workWait(state, pod) ?? refusalOf(state, pod) ?? comebackWait(state, pod);
-  return wait ? { wait } : (replacementStep(state, pod) ?? evictionStep(state, pod, spending));
+  if (wait) return { wait };
+  const replacing = replacementStep(state, pod);
+  if (replacing) return replacing;
+  const serving = localTrafficWait(state, pod, traffic);
+  return serving ? { wait: serving } : evictionStep(state, pod, spending);
 }
 
 export function stoppingWait(state: DrainState, pod: DrainPod): Wait | undefined {

@@ -1,0 +1,33 @@
+import { messageOf } from '../../errors/errors.ts';
+import { DeniedError } from '../../errors/remote.ts';
+import { NODES } from '../../kubernetes/resources.ts';
+import { FORGET_PATCH, UNLABEL_PATCH } from '../cluster/exclusion.ts';
+import { nodeFactsOf } from '../cluster/facts.ts';
+import type { Engine } from '../engine.ts';
+
+/** Puts the node back where its record says that it was, and clears the record last. */
+export async function undoTraffic(
+  { client, balancers, log }: Engine,
+  name: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const node = await client.get(NODES, { name }, { signal });
+  if (node === undefined) return;
+  const { exclusion, instanceId } = nodeFactsOf(node);
+  if (instanceId !== undefined) balancers?.stay(instanceId);
+  if (exclusion === undefined) return;
+  // First, or a controller would deregister the node again.
+  if (exclusion.labelled) await client.patch(NODES, { name }, UNLABEL_PATCH, { signal });
+  for (const place of exclusion.places) {
+    const warn = (why: string) =>
+      log.warn({ node: name }, `Register the node with load balancer ${place.name}: ${why}`);
+    if (balancers === undefined || instanceId === undefined) warn('AWS is not set up here');
+    else {
+      await balancers.register(place, instanceId, signal).catch((error: unknown) => {
+        if (!(error instanceof DeniedError)) throw error;
+        warn(messageOf(error));
+      });
+    }
+  }
+  await client.patch(NODES, { name }, FORGET_PATCH, { signal });
+}
