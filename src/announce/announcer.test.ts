@@ -38,9 +38,9 @@ function setUp({ policy = {}, refusal } = {}) {
     policy,
     ownNode: 'own',
     webhook: { add: ({ report }) => posted.push(report) },
-    events: new KubernetesEvents({ client, clock, log, annotations: {} }),
     metrics: { own: new AgentMetrics(registry, clock, agent, health), nth: new NthMetrics(registry, agent) },
   });
+  announcer.events = new KubernetesEvents({ client, clock, log, annotations: {} });
   void announcer.run(new AbortController().signal);
   const tell = (happening, more) => announcer.onEvent({ ...happening, termination: view(more) });
   const reasons = async () => (await clock.advance(0), written.map(({ reason }) => reason));

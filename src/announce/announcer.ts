@@ -26,13 +26,14 @@ export interface AnnouncerOptions {
   /** The node that the agent runs on. */
   ownNode?: string;
   webhook?: Webhook;
-  events?: KubernetesEvents;
   metrics?: { own: AgentMetrics; nth: NthMetrics };
 }
 
 /** Passes what the agent does on to the webhook, Events and metrics. No method waits for any of them. */
 export class Announcer {
+  /** These two are known only once start-up has reached the cloud and the cluster. */
   place: Whereabouts = {};
+  events: KubernetesEvents | undefined;
   readonly #options: AnnouncerOptions;
   /** By node. */
   readonly #stoppedPods = new Map<string, Set<string>>();
@@ -41,6 +42,10 @@ export class Announcer {
 
   constructor(options: AnnouncerOptions) {
     this.#options = options;
+  }
+
+  get metrics(): AnnouncerOptions['metrics'] {
+    return this.#options.metrics;
   }
 
   readonly onEvent = (event: TerminationEvent): void => {
@@ -65,7 +70,7 @@ export class Announcer {
   readonly onPodStopped = (stop: PodStop): void => {
     const names = this.#stoppedPods.get(stop.nodeName) ?? new Set();
     this.#stoppedPods.set(stop.nodeName, names.add(stop.pod.name));
-    this.#options.events?.onPod(stop);
+    this.events?.onPod(stop);
   };
 
   /** A read of notices has ended. */
@@ -80,12 +85,12 @@ export class Announcer {
 
   /** Tells of long waits until aborted, and then sends what is left. */
   async run(signal: AbortSignal): Promise<void> {
-    const { clock, webhook, events } = this.#options;
+    const { clock, webhook } = this.#options;
     while (!signal.aborted) {
       this.#look();
       await sleep(clock, LOOK_INTERVAL_MS, signal).catch(() => {});
     }
-    await Promise.all([webhook?.close(CLOSE_LIMIT_MS), events?.close(CLOSE_LIMIT_MS)]);
+    await Promise.all([webhook?.close(CLOSE_LIMIT_MS), this.events?.close(CLOSE_LIMIT_MS)]);
   }
 
   #look(): void {
@@ -108,10 +113,10 @@ export class Announcer {
 
   /** A line with a topic is left out if that topic was told lately. */
   #tell(node: string | undefined, line: Line, termination?: TerminationView, topic?: string): void {
-    const { clock, events } = this.#options;
+    const { events } = this;
     const key = `${node} ${topic}`;
     if (!events || node === undefined || this.#toldAt.has(key)) return;
-    if (topic !== undefined) this.#toldAt.set(key, clock.monotonic());
+    if (topic !== undefined) this.#toldAt.set(key, this.#options.clock.monotonic());
     events.onNode(node, line, this.place, termination);
   }
 }

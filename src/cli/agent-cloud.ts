@@ -1,10 +1,21 @@
+import type { Announcer } from '../announce/announcer.ts';
+import { monitorOf, QUEUE_MONITOR } from '../announce/vocabulary.ts';
 import type { Aws } from '../aws/calls.ts';
 import type { Identity } from '../aws/identity.ts';
+import type { QueueAddress } from '../aws/queue-url.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { AutoScaling, FindMachine } from '../termination/cloud.ts';
 import type { NoticeSource } from '../termination/notice.ts';
 import { systemClock as clock } from '../time/clock.ts';
 import type { AgentSettings } from './agent-options.ts';
+
+/** What every part of the agent is built from. */
+export interface Wiring {
+  settings: AgentSettings;
+  log: Logger;
+  announcer: Announcer;
+  signal: AbortSignal;
+}
 
 export interface Cloud {
   sources: NoticeSource[];
@@ -12,60 +23,66 @@ export interface Cloud {
   /** Absent where the agent needs no credentials. */
   aws?: Aws;
   autoScaling?: AutoScaling;
+  queue?: QueueAddress;
   /** The agent's own machine, where notices come from its metadata. */
   identity?: Identity;
 }
 
 /** Where notices come from. Each mode loads only its own code. */
-export function openCloud(settings: AgentSettings, log: Logger, signal: AbortSignal): Promise<Cloud> {
-  const { mode } = settings;
-  return mode.source === 'queue'
-    ? openQueue(mode.queueUrl, settings, log)
-    : openMetadata(settings, log, signal);
+export function openCloud(wiring: Wiring): Promise<Cloud> {
+  const { mode } = wiring.settings;
+  return mode.source === 'queue' ? openQueue(mode.queueUrl, wiring) : openMetadata(wiring);
 }
 
-async function openQueue(url: string, settings: AgentSettings, log: Logger): Promise<Cloud> {
+async function openQueue(url: string, { settings, log, announcer }: Wiring): Promise<Cloud> {
   const { parseQueueUrl, regionFor } = await import('../aws/queue-url.ts');
-  const { createAws } = await import('../aws/client.ts');
-  const { awsAutoScaling } = await import('../notices/auto-scaling.ts');
   const { ec2Machines } = await import('../notices/machines.ts');
   const { queueSource } = await import('../notices/queue.ts');
   const queue = parseQueueUrl(url);
-  const aws = createAws({
-    clock,
-    region: regionFor(queue, settings.aws.region),
-    endpoint: settings.aws.endpoint,
-  });
-  const visibilityMs = settings.queue.visibilityTimeoutMs;
-  return {
+  const { aws, autoScaling } = await openAws(regionFor(queue, settings.aws.region), settings, queue);
+  announcer.place = { accountId: queue.account, region: aws.region };
+  const source = queueSource({
     aws,
-    // Even a message that is only looked at is hidden from the real agent for a while.
-    sources: settings.dryRun ? [] : [queueSource({ aws, queue, clock, log, visibilityMs })],
-    findMachine: ec2Machines(aws, settings.queue.managedTag),
-    autoScaling: awsAutoScaling(aws, queue),
-  };
+    queue,
+    clock,
+    log,
+    visibilityMs: settings.queue.visibilityTimeoutMs,
+    count: (outcome) => announcer.metrics?.own.onMessage(outcome),
+    onPoll: (error) => announcer.onPoll(QUEUE_MONITOR, error),
+  });
+  const findMachine = ec2Machines(aws, settings.queue.managedTag);
+  // Even a message that is only looked at is hidden from the real agent for a while.
+  return { aws, autoScaling, queue, findMachine, sources: settings.dryRun ? [] : [source] };
 }
 
-async function openMetadata(settings: AgentSettings, log: Logger, signal: AbortSignal): Promise<Cloud> {
+async function openMetadata({ settings, log, announcer, signal }: Wiring): Promise<Cloud> {
   const { MetadataClient } = await import('../aws/metadata.ts');
   const { readIdentity } = await import('../aws/identity.ts');
   const { metadataSource, ownMachine } = await import('../notices/metadata.ts');
-  const { url, spot, maintenance, scaleIn } = settings.metadata;
-  const metadata = new MetadataClient({ clock, url });
+  const { url, tries, ...watched } = settings.metadata;
+  const metadata = new MetadataClient({ clock, url, tries });
   const identity = await readIdentity(metadata, signal);
-  const watch = { spot, maintenance, scaleIn, rebalance: true };
-  const cloud = {
-    identity,
-    sources: [metadataSource({ metadata, instanceId: identity.instanceId, clock, log, watch })],
-    findMachine: ownMachine(identity),
-  };
+  announcer.place = identity;
+  const source = metadataSource({
+    metadata,
+    clock,
+    log,
+    instanceId: identity.instanceId,
+    watch: { ...watched, rebalance: true },
+    onPoll: (error, item) =>
+      announcer.onPoll(
+        monitorOf({ source: 'metadata', kind: item === 'scaleIn' ? 'scale-in' : item }),
+        error,
+      ),
+  });
+  const cloud = { identity, sources: [source], findMachine: ownMachine(identity) };
   if (settings.mode.host === 'kubernetes' && settings.hold.hookNames.length === 0) return cloud;
+  return { ...cloud, ...(await openAws(settings.aws.region ?? identity.region, settings)) };
+}
+
+async function openAws(region: string, settings: AgentSettings, queue?: QueueAddress) {
   const { createAws } = await import('../aws/client.ts');
   const { awsAutoScaling } = await import('../notices/auto-scaling.ts');
-  const aws = createAws({
-    clock,
-    region: settings.aws.region ?? identity.region,
-    endpoint: settings.aws.endpoint,
-  });
-  return { ...cloud, aws, autoScaling: awsAutoScaling(aws) };
+  const aws = createAws({ clock, region, endpoint: settings.aws.endpoint });
+  return { aws, autoScaling: awsAutoScaling(aws, queue) };
 }

@@ -1,24 +1,21 @@
 import { hostname } from 'node:os';
-import type { Identity } from '../aws/identity.ts';
-import type { Logger } from '../telemetry/logger.ts';
+import type { Client } from '../kubernetes/client.ts';
 import type { Host } from '../termination/host.ts';
 import type { Leadership } from '../termination/leadership.ts';
 import { systemClock as clock } from '../time/clock.ts';
-import type { AgentSettings } from './agent-options.ts';
+import type { Cloud, Wiring } from './agent-cloud.ts';
 
 export interface OpenHost {
   host: Host;
+  /** On Kubernetes. This client writes whether or not the agent leads, and the namespace is the Lease's. */
+  cluster?: { client: Client; namespace: string };
   /** Where agents share the work through a Lease. */
   leadership?: Leadership;
 }
 
 /** What gets emptied. Each mode loads only its own code. */
-export async function openHost(
-  settings: AgentSettings,
-  identity: Identity | undefined,
-  log: Logger,
-  signal: AbortSignal,
-): Promise<OpenHost> {
+export async function openHost(wiring: Wiring, cloud: Cloud): Promise<OpenHost> {
+  const { settings, log, signal } = wiring;
   const { mode, dryRun } = settings;
   if (mode.host === 'nomad') {
     const { openNomadHost } = await import('./nomad.ts');
@@ -26,7 +23,7 @@ export async function openHost(
       host: await openNomadHost({ address: mode.nomadAddress, clock, log, readOnly: dryRun }, signal),
     };
   }
-  const instanceId = identity?.instanceId ?? '';
+  const instanceId = cloud.identity?.instanceId ?? '';
   if (mode.host === 'command') {
     const { CommandHost } = await import('../group/command-host.ts');
     const { command } = mode;
@@ -34,9 +31,8 @@ export async function openHost(
   }
   const { openKubernetesHost } = await import('./agent-kubernetes.ts');
   return openKubernetesHost(
-    settings,
+    wiring,
     mode.source === 'metadata' ? { name: mode.nodeName, instanceId } : undefined,
-    log,
-    signal,
+    cloud,
   );
 }

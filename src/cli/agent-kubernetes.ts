@@ -8,12 +8,12 @@ import { messageOf, UsageError } from '../errors/errors.ts';
 import type { Client } from '../kubernetes/client.ts';
 import { NODES } from '../kubernetes/resources.ts';
 import { parseSelector } from '../kubernetes/selector.ts';
-import type { Logger } from '../telemetry/logger.ts';
 import type { Host } from '../termination/host.ts';
 import { Leadership } from '../termination/leadership.ts';
 import { systemClock as clock } from '../time/clock.ts';
+import type { Cloud, Wiring } from './agent-cloud.ts';
 import type { AgentSettings } from './agent-options.ts';
-import { connect } from './kubernetes.ts';
+import { connect, type Connection } from './kubernetes.ts';
 
 interface OwnNode {
   name: string;
@@ -22,16 +22,16 @@ interface OwnNode {
 
 /** With `own`, looks after that one node. Without it, after the whole cluster, under a Lease. */
 export async function openKubernetesHost(
-  settings: AgentSettings,
+  { settings, log, announcer, signal }: Wiring,
   own: OwnNode | undefined,
-  log: Logger,
-  signal: AbortSignal,
-): Promise<{ host: Host; leadership?: Leadership }> {
+  { aws }: Cloud,
+): Promise<{ host: Host; cluster: Connection; leadership?: Leadership }> {
   const { kubernetes, self, lease, dryRun, marks } = settings;
   const policy = drainPolicyOf(settings);
   const { qps, burst } = kubernetes;
   const rate = qps === undefined ? undefined : { perSecond: qps, burst: burst ?? qps * 2 };
   const connection = await connect({ ...kubernetes, dryRun }, { rate });
+  const cluster = { ...connection, namespace: self.namespace ?? connection.namespace };
   if (own) await checkOwnNode(connection.client, own, signal);
   const leadership =
     own || dryRun
@@ -40,13 +40,25 @@ export async function openKubernetesHost(
           client: connection.client,
           clock,
           log,
-          lease: { name: lease.name, namespace: self.namespace ?? connection.namespace },
+          lease: { name: lease.name, namespace: cluster.namespace },
           identity: self.podName ?? `${hostname()}_${randomUUID()}`,
           durationMs: lease.durationMs,
         });
   const client = leadership?.client ?? connection.client;
-  const drainer = new Drainer({ client, clock, log, policy });
-  return { host: new KubernetesHost({ client, clock, log, own, marks, drainer }), leadership };
+  // Only an agent that drains every node can know that a balancer keeps another healthy target.
+  const balancers =
+    aws && !own && !dryRun
+      ? new (await import('../balancers/instance.ts')).InstanceBalancers({ aws, clock, log, signal })
+      : undefined;
+  const drainer = new Drainer({
+    client,
+    clock,
+    log,
+    policy,
+    balancers,
+    onPodStopped: announcer.onPodStopped,
+  });
+  return { host: new KubernetesHost({ client, clock, log, own, marks, drainer }), cluster, leadership };
 }
 
 function drainPolicyOf({ drain, marks, self }: AgentSettings): Partial<DrainPolicy> {

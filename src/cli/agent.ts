@@ -6,10 +6,12 @@ import type { TerminationEvent } from '../termination/events.ts';
 import type { Policy } from '../termination/policy.ts';
 import { systemClock as clock } from '../time/clock.ts';
 import { MINUTE } from '../time/duration.ts';
+import { childScope } from '../time/wait.ts';
 import { timelineJson } from '../timeline/json.ts';
-import { openCloud } from './agent-cloud.ts';
+import { openCloud, type Wiring } from './agent-cloud.ts';
 import { openHost } from './agent-host.ts';
 import { defineWithAgentOptions, type AgentSettings } from './agent-options.ts';
+import { AgentState, countTaggedInstances, openAnnouncer, openEvents } from './agent-signals.ts';
 import { loggerFor } from './logging.ts';
 import { stopSignal } from './process.ts';
 import { showTimeline } from './report.ts';
@@ -20,21 +22,31 @@ const LONGEST_LEAD_ON_A_PLAIN_VM_MS = 5 * MINUTE;
 export function define(command: Command): void {
   defineWithAgentOptions(command, async (settings) => {
     const log = loggerFor({ logLevel: settings.log.level, jsonLogging: settings.log.json });
-    const signal = stopSignal();
+    const stop = stopSignal();
     for (const note of settings.notes) log.warn(note);
+    const scope = childScope(stop);
+    const state = new AgentState(settings);
+    const announcer = await openAnnouncer(settings, state, log, scope.signal);
+    const announcing = announcer.run(scope.signal);
     try {
-      await runAgent(settings, log, signal);
+      await runAgent({ settings, log, announcer, signal: scope.signal }, state);
     } catch (error) {
-      if (!signal.aborted) throw error;
+      if (!stop.aborted) throw error;
+    } finally {
+      scope.abort();
+      await announcing;
     }
     log.info('stopped');
   });
 }
 
-async function runAgent(settings: AgentSettings, log: Logger, signal: AbortSignal): Promise<void> {
+async function runAgent(wiring: Wiring, state: AgentState): Promise<void> {
+  const { settings, log, announcer, signal } = wiring;
   const { mode, dryRun } = settings;
-  const { sources, findMachine, autoScaling, identity } = await openCloud(settings, log, signal);
-  const { host, leadership } = await openHost(settings, identity, log, signal);
+  const cloud = await openCloud(wiring);
+  const { sources, findMachine, autoScaling, aws } = cloud;
+  const { host, cluster, leadership } = await openHost(wiring, cloud);
+  announcer.events = await openEvents(settings, cluster?.client, log);
   const context = {
     clock,
     log,
@@ -42,14 +54,19 @@ async function runAgent(settings: AgentSettings, log: Logger, signal: AbortSigna
     policy: policyOf(settings),
     host: dryRun ? dryRunHost(host, log) : host,
     autoScaling: dryRun && autoScaling ? dryRunAutoScaling(autoScaling, log) : autoScaling,
-    onEvent: (event: TerminationEvent) => showReleased(event, settings, log),
+    onEvent(event: TerminationEvent) {
+      announcer.onEvent(event);
+      showReleased(event, settings, log);
+    },
   };
   const coordinator = new Coordinator(context, {
     sources,
     pollsGroups: mode.source === 'queue',
     role: 'leader',
   });
+  Object.assign(state, { coordinator, leadership });
   log.info({ notices: mode.source, host: mode.host, dryRun: dryRun || undefined }, 'started');
+  void countTaggedInstances(settings, { aws, announcer, log }, signal);
   await (leadership ? leadership.run(coordinator, signal) : coordinator.run(signal));
 }
 

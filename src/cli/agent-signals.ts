@@ -1,0 +1,117 @@
+import { Announcer } from '../announce/announcer.ts';
+import { Health, type Watched } from '../announce/health.ts';
+import type { Aws } from '../aws/calls.ts';
+import { messageOf } from '../errors/errors.ts';
+import type { Client } from '../kubernetes/client.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import type { Coordinator } from '../termination/coordinator.ts';
+import type { Leadership } from '../termination/leadership.ts';
+import { systemClock as clock } from '../time/clock.ts';
+import { MINUTE } from '../time/duration.ts';
+import { sleep } from '../time/wait.ts';
+import type { AgentSettings } from './agent-options.ts';
+
+/** The agent as probes and metrics see it. They answer from the start, before there is a coordinator. */
+export class AgentState implements Watched {
+  coordinator: Coordinator | undefined;
+  leadership: Leadership | undefined;
+  readonly #looksOn: boolean;
+
+  constructor({ mode, dryRun }: AgentSettings) {
+    this.#looksOn = dryRun && mode.source === 'queue';
+  }
+
+  get ready(): boolean {
+    return this.coordinator?.ready === true && this.leadership?.joined !== false;
+  }
+
+  get role(): Watched['role'] {
+    return this.coordinator === undefined || this.#looksOn ? 'standby' : this.coordinator.role;
+  }
+
+  get managedNodes(): number {
+    return this.coordinator?.managedNodes ?? 0;
+  }
+
+  views(): ReturnType<Watched['views']> {
+    return this.coordinator?.views() ?? [];
+  }
+}
+
+/** Checks the webhook's template and serves probes and metrics. What is switched off is never loaded. */
+export async function openAnnouncer(
+  settings: AgentSettings,
+  agent: Watched,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<Announcer> {
+  const health = new Health(clock, agent);
+  const metrics = settings.metrics && { ...settings.metrics, ...(await openMetrics(agent, health)) };
+  const webhook =
+    settings.webhook &&
+    (await (
+      await import('../announce/webhook.ts')
+    ).openWebhook({
+      ...settings.webhook,
+      clock,
+      log,
+      env: process.env,
+      onSettled: (delivered) => metrics?.own.onWebhook(delivered),
+    }));
+  const probes = settings.probes && {
+    port: settings.probes.port,
+    livenessPath: settings.probes.path,
+    live: () => health.live,
+    ready: () => health.ready,
+  };
+  if (metrics || probes)
+    await (await import('../telemetry/server.ts')).serveTelemetry({ metrics, probes }, signal);
+  return new Announcer({
+    clock,
+    agent,
+    health,
+    metrics,
+    policy: settings.policy,
+    ownNode: settings.self.nodeName,
+    webhook: settings.dryRun ? undefined : webhook,
+  });
+}
+
+async function openMetrics(agent: Watched, health: Health) {
+  const { createRegistry } = await import('../telemetry/metrics.ts');
+  const { AgentMetrics } = await import('../announce/metrics.ts');
+  const { NthMetrics } = await import('../announce/nth-metrics.ts');
+  const registry = createRegistry(clock.now());
+  return {
+    registry,
+    own: new AgentMetrics(registry, clock, agent, health),
+    nth: new NthMetrics(registry, agent),
+  };
+}
+
+export async function openEvents(
+  { events, dryRun, self }: AgentSettings,
+  client: Client | undefined,
+  log: Logger,
+): Promise<Announcer['events']> {
+  if (!events || !client || dryRun) return undefined;
+  const { KubernetesEvents } = await import('../announce/kubernetes-events.ts');
+  return new KubernetesEvents({ ...events, client, clock, log, host: self.nodeName });
+}
+
+/** Keeps `nth_tagged_instances` current until aborted. */
+export async function countTaggedInstances(
+  { mode, metrics, queue: { managedTag } }: AgentSettings,
+  { aws, announcer, log }: { aws: Aws | undefined; announcer: Announcer; log: Logger },
+  signal: AbortSignal,
+): Promise<void> {
+  if (mode.source !== 'queue' || !metrics || !aws || managedTag === undefined) return;
+  const { taggedMachines } = await import('../notices/machines.ts');
+  while (!signal.aborted) {
+    await taggedMachines(aws, managedTag, signal).then(
+      ({ length }) => announcer.metrics?.nth.setTaggedInstances(length),
+      (error: unknown) => log.debug(`cannot count tagged instances: ${messageOf(error)}`),
+    );
+    await sleep(clock, MINUTE, signal).catch(() => {});
+  }
+}
