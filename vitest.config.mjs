@@ -20,6 +20,18 @@ export default defineConfig({
           maxConcurrency: 6,
         },
       },
+      {
+        test: {
+          ...shared,
+          name: 'cluster',
+          include: ['test/cluster/**/*.test.ts'],
+          // Real nodes are heavy, and their addresses are fixed.
+          fileParallelism: false,
+          sequence: { groupOrder: 1 },
+          testTimeout: 400_000,
+          hookTimeout: 400_000,
+        },
+      },
     ],
   },
 });
