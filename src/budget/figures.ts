@@ -26,6 +26,7 @@ export const FIGURES = {
   podGrace: documented(30, "Kubernetes' default terminationGracePeriodSeconds"),
   kubeletFloor: documented(2, 'the least that the kubelet leaves between SIGTERM and SIGKILL'),
   logRescan: documented(60, 'how often Fluent Bit and Vector look for new log files by default'),
+  argoDeleteDelay: documented(5, "Argo Workflows' default podGCDeleteDelayDuration"),
   istioDrain: documented(5, "Istio's default terminationDrainDuration"),
   nginxWorkerShutdown: documented(240, "ingress-nginx's default worker-shutdown-timeout"),
   nginxPostShutdown: documented(10, "ingress-nginx's default --post-shutdown-grace-period"),
@@ -64,11 +65,15 @@ export type Removal = (typeof REMOVALS)[number];
 
 export interface BalancerFigures {
   title: string;
+  /** The cloud that it is part of. */
+  platform?: keyof typeof PLATFORM_DELAYS;
   /** How long new traffic keeps coming after the target is out. */
   propagation: Figure;
   removal: Removal;
   /** Its default settings. */
   healthCheck: HealthCheck;
+  /** The settings that Kubernetes' controllers give it, where its targets are nodes. */
+  nodeCheck?: HealthCheck;
 }
 
 const check = (interval: number, threshold: number, timeout: number): HealthCheck => ({
@@ -79,33 +84,49 @@ const check = (interval: number, threshold: number, timeout: number): HealthChec
 
 const READINESS_PROBE = check(10, 3, 1);
 
-export const LOAD_BALANCERS = {
+const BALANCERS = {
   alb: {
     title: 'Application Load Balancer',
+    platform: 'aws',
     propagation: reported(25, `users of ${AWS_CONTROLLER}: 5s failed, 25s worked, one needed 70s`),
     removal: 'deregistration',
     healthCheck: check(30, 2, 5),
+    nodeCheck: check(15, 2, 5),
   },
   nlb: {
     title: 'Network Load Balancer',
+    platform: 'aws',
     propagation: NLB_PROPAGATION,
     removal: 'deregistration',
     healthCheck: check(30, 2, 10),
+    nodeCheck: check(10, 2, 6),
   },
   classic: {
     title: 'Classic Load Balancer',
+    platform: 'aws',
     propagation: estimated(25, 'taken to be that of an Application Load Balancer'),
     removal: 'deregistration',
     healthCheck: check(30, 2, 5),
+    nodeCheck: check(10, 6, 5),
+  },
+  gcp: {
+    title: 'Google Cloud passthrough load balancer',
+    platform: 'gcp',
+    propagation: reported(60, `a figure from Google's support, in ${OPENSHIFT}`),
+    removal: 'health-check',
+    healthCheck: check(8, 3, 1),
+    nodeCheck: check(3, 2, 1),
   },
   'gke-ingress': {
     title: 'GKE load balancer',
+    platform: 'gcp',
     propagation: estimated(60, "the drain latency that GKE's troubleshooting guide allows for"),
     removal: 'deregistration',
     healthCheck: check(15, 2, 15),
   },
   azure: {
     title: 'Azure Load Balancer',
+    platform: 'azure',
     propagation: estimated(5, 'Azure publishes no figure'),
     removal: 'health-check',
     healthCheck: check(5, 2, 0),
@@ -136,5 +157,6 @@ export const LOAD_BALANCERS = {
   },
 } satisfies Record<string, BalancerFigures>;
 
-export type LoadBalancerKind = keyof typeof LOAD_BALANCERS;
+export type LoadBalancerKind = keyof typeof BALANCERS;
+export const LOAD_BALANCERS: Record<LoadBalancerKind, BalancerFigures> = BALANCERS;
 export const LOAD_BALANCER_KINDS = Object.keys(LOAD_BALANCERS) as LoadBalancerKind[];

@@ -28,4 +28,14 @@ export const COMMANDS: CommandEntry[] = [
     summary: 'run a process or a group, and stop it without dropping requests',
     load: () => import('./run.ts'),
   },
+  {
+    name: 'budget',
+    summary: 'say how long a server here should wait when it is told to stop',
+    load: () => import('./budget.ts'),
+  },
+  {
+    name: 'check',
+    summary: 'find every wait that outlasts the one around it, in manifests, jobs or a cluster',
+    load: () => import('./check.ts'),
+  },
 ];

@@ -1,0 +1,21 @@
+import type { Findings } from './finding.ts';
+import { judgeGroupFile } from './group-file.ts';
+import { holdLimits } from './holds.ts';
+import type { Drawing, Inventory } from './inventory.ts';
+import { judgeManifests } from './kubernetes/judge.ts';
+import { judgeNomadGroup, killTimeoutCap } from './nomad/judge.ts';
+import { limitsFromFlags, type Settings } from './settings.ts';
+
+/** Applies every rule to what was read. Returns a way to draw each workload's stop. */
+export function check(inventory: Inventory, settings: Settings, findings: Findings): Drawing[] {
+  const { manifests, nomadGroups, groupFiles, maxKillTimeouts } = inventory;
+  // What a cluster's manifests say about its nodes says nothing about the machines of a group.
+  const holds = holdLimits(settings, [], manifests.hookTimeouts, findings);
+  const limits = [...limitsFromFlags(settings, {}), ...holds].toSorted((a, b) => a.ms - b.ms);
+  const cap = killTimeoutCap(settings, maxKillTimeouts);
+  return [
+    ...judgeManifests(manifests, settings, findings),
+    ...nomadGroups.map((group) => judgeNomadGroup(group, cap, limits, findings)),
+    ...groupFiles.map((file) => judgeGroupFile(file, limits, findings)),
+  ];
+}

@@ -1,0 +1,66 @@
+import { inSeconds } from '../budget/figure.ts';
+import { pauseMs, stageMs, worstCaseMs, type Pause, type StopPlan } from '../group/plan.ts';
+import { worstCaseTimeline } from '../group/worst-case.ts';
+import type { Timeline } from '../timeline/timeline.ts';
+import { highest } from './collections.ts';
+import type { Findings, Subject } from './finding.ts';
+import { NODE_UNKNOWN, type Limit } from './settings.ts';
+
+/** Holds a group's worst case against its machine's limits, or against `usual` if none is known. */
+export function checkDeadline(
+  group: Subject,
+  plan: StopPlan,
+  limits: Limit[],
+  findings: Findings,
+  usual?: Limit,
+): void {
+  if (limits.length === 0) findings.unknown(group, NODE_UNKNOWN);
+  const totalMs = worstCaseMs(plan);
+  const outlasted = (limits.length === 0 && usual ? [usual] : limits).filter(({ ms }) => ms < totalMs);
+  const limit = outlasted.find(({ certain }) => certain) ?? outlasted[0];
+  if (!limit) return;
+  findings.add(group, {
+    rule: 'stop-outlasts-deadline',
+    certain: limit.certain && totalMs - guessedMs(plan) > limit.ms,
+    message: `Stopping can take ${writePlan(plan)}, but it gets only ${inSeconds(limit.ms)} (${limit.source}).`,
+    fix: `Take ${inSeconds(totalMs - limit.ms)} off its delays and timeouts, or ${limit.cure}.`,
+  });
+}
+
+/** The part of the worst case that nobody wrote down: automatic delays, and calls that time out. */
+function guessedMs(plan: StopPlan): number {
+  const written = (pause: Pause): Pause => ({
+    ...pause,
+    withdrawMs: 0,
+    delayMs: pause.auto ? 0 : pause.delayMs,
+  });
+  const stages = plan.stages.map((stage) => ({
+    ...stage,
+    steps: stage.steps.map((step) => ({ ...step, pause: written(step.pause) })),
+  }));
+  return worstCaseMs(plan) - worstCaseMs({ pause: written(plan.pause), stages, releaseMs: 0 });
+}
+
+/** The sum, along the slowest task of each stage. */
+export function writePlan(plan: StopPlan): string {
+  const ofPause = ({ withdrawMs, delayMs, auto }: Pause, owner: string): [number, string][] => [
+    [withdrawMs, 'withdrawing services'],
+    [delayMs, `${auto ? 'automatic ' : ''}shutdown_delay of ${owner}`],
+  ];
+  const ofStages = plan.stages.flatMap((stage): [number, string][] => {
+    const step = highest(stage.steps, ({ pause, killTimeoutMs }) => pauseMs(pause) + killTimeoutMs);
+    if (!step || stageMs(stage) === 0) return [];
+    return [...ofPause(step.pause, step.task), [step.killTimeoutMs, `kill_timeout of ${step.task}`]];
+  });
+  const terms = [...ofPause(plan.pause, 'the group'), ...ofStages, [plan.releaseMs, 'deregistering'] as const]
+    .filter(([ms]) => ms > 0)
+    .map(([ms, what]) => `${inSeconds(ms)} (${what})`);
+  return terms.length === 1 ? terms.join() : `${terms.join(' + ')} = ${inSeconds(worstCaseMs(plan))}`;
+}
+
+/** A machine's limit does not shorten the plan: it only ends it. */
+export function planTimeline({ object }: Subject, plan: StopPlan, limits: Limit[]): Timeline {
+  const timeline = worstCaseTimeline(`${object}: the longest stop that its settings allow`, plan);
+  const deadlineMs = limits.find(({ certain }) => certain)?.ms;
+  return deadlineMs === undefined ? timeline : { ...timeline, deadlineMs };
+}

@@ -1,0 +1,86 @@
+import { formatPath, isRecord, problemAt, type Document, type Path } from '../input/document.ts';
+import type { InputError } from '../input/problem.ts';
+
+export interface Located extends Document {
+  /** The Helm template that it was rendered from. */
+  origin?: string;
+}
+
+const PLACEHOLDER = /\{\{|\$[({\w]/;
+
+/**
+ * A place in a document that nobody has validated. What is absent or of another shape reads as empty, since
+ * manifests are not ours to validate. Only a number that a verdict would rest on must be one.
+ */
+export class Field {
+  readonly value: unknown;
+  readonly document: Located;
+  readonly #parent: Field | undefined;
+  readonly #key: PropertyKey;
+
+  constructor(document: Located, value: unknown = document.value, parent?: Field, key: PropertyKey = '') {
+    this.document = document;
+    this.value = value;
+    this.#parent = parent;
+    this.#key = key;
+  }
+
+  get present(): boolean {
+    return this.value !== null && this.value !== undefined;
+  }
+
+  at(key: string, ...deeper: string[]): Field {
+    const value = isRecord(this.value) && Object.hasOwn(this.value, key) ? this.value[key] : undefined;
+    let field = new Field(this.document, value ?? null, this, key);
+    for (const next of deeper) field = field.at(next);
+    return field;
+  }
+
+  items(): Field[] {
+    if (!Array.isArray(this.value)) return [];
+    return this.value.map((item: unknown, index) => new Field(this.document, item ?? null, this, index));
+  }
+
+  keys(): string[] {
+    return isRecord(this.value) ? Object.keys(this.value) : [];
+  }
+
+  text(): string | undefined {
+    const { value } = this;
+    if (typeof value === 'string') return value;
+    return typeof value === 'number' || typeof value === 'boolean' ? String(value) : undefined;
+  }
+
+  texts(): string[] {
+    return this.items().map((item) => item.text() ?? '');
+  }
+
+  /** A mapping of texts, such as labels. */
+  textMap(): Record<string, string> {
+    return Object.fromEntries(this.keys().map((key) => [key, this.at(key).text() ?? '']));
+  }
+
+  /** A whole number, quoted or not. */
+  integer(): number | undefined {
+    if (!this.present) return undefined;
+    const text = this.text()?.trim() ?? '';
+    if (/^-?\d{1,15}$/.test(text)) return Number(text);
+    throw this.wrong('a whole number');
+  }
+
+  wrong(wanted: string): InputError {
+    const text = this.text();
+    const found = text === undefined ? '' : `, not ${JSON.stringify(text.slice(0, 60))}`;
+    const cure = PLACEHOLDER.test(text ?? '') ? ': this is a template, so render it first' : '';
+    const path = this.#path();
+    return problemAt(this.document, path, `${formatPath(path)} must be ${wanted}${found}${cure}`);
+  }
+
+  line(): number {
+    return this.document.lineOf(this.#path());
+  }
+
+  #path(): Path {
+    return this.#parent ? [...this.#parent.#path(), this.#key] : [];
+  }
+}

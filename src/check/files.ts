@@ -1,0 +1,112 @@
+import { basename } from 'node:path';
+import { given } from '../budget/figure.ts';
+import { isRecord, type Document } from '../input/document.ts';
+import { InputError } from '../input/problem.ts';
+import { documentsOf } from '../input/read.ts';
+import { readSource, type Source } from '../input/source.ts';
+import { tryParseDuration } from '../time/duration.ts';
+import { Field, type Located } from './field.ts';
+import type { Inventory } from './inventory.ts';
+import { readObject, readStack } from './kubernetes/read/objects.ts';
+import { groupsOf } from './nomad/job.ts';
+import { filesAt } from './walk.ts';
+
+export const STDIN = '-';
+
+const HCL_FILE = /\.(?:nomad|hcl)$/i;
+const NOMAD_HCL = /^[ \t]*(?:job[ \t]+"?[^\s"{=:]+[^\n{=:]*\{|max_kill_timeout[ \t]*=)/m;
+/** Outside any YAML: there, a job can only be part of an indented text. */
+const BARE_JOB = /^job[ \t]+"[^"\n]*"[ \t]*\{/m;
+const HELM_SOURCE = /^# Source: (.+)\n/m;
+
+/** Reads files, folders and standard input. What cannot be read is noted, and the rest goes on. */
+export async function readPaths(
+  paths: string[],
+  stdin: () => AsyncIterable<Buffer>,
+  inventory: Inventory,
+): Promise<void> {
+  const piped = paths.includes(STDIN) ? [{ file: STDIN, named: true }] : [];
+  for (const found of [...piped, ...filesAt(paths.filter((path) => path !== STDIN))]) {
+    try {
+      if (found instanceof InputError) throw found;
+      const source = await readSource(found.file, found.file === STDIN ? stdin() : undefined);
+      await readText(source, found.named, inventory);
+    } catch (error) {
+      inventory.note(error);
+    }
+  }
+}
+
+/** A folder holds other programs' files too. Those are passed over, unless they were `named`. */
+export async function readText(source: Source, named: boolean, inventory: Inventory): Promise<void> {
+  const { file, text } = source;
+  if (HCL_FILE.test(file) || (!/\.(?:ya?ml|json)$/i.test(file) && BARE_JOB.test(text))) {
+    if (named || NOMAD_HCL.test(text)) await readHcl(source, inventory);
+    return;
+  }
+  // Such as a tsconfig.json with comments.
+  if (!named && /\.json$/i.test(file) && !/"(?:kind|TaskGroups|command|Resources)"/.test(text)) return;
+  for (const document of documentsOf(source, { lenient: true, unwrapLists: true })) {
+    try {
+      if (document instanceof InputError) throw document;
+      const root = new Field(located(document));
+      if (
+        readObject(root, inventory.manifests) ||
+        readStack(root, inventory.manifests) ||
+        readJob(root, inventory)
+      ) {
+        inventory.objects++;
+      } else if (isGroupFile(root, named)) {
+        await readGroupFile(document, inventory);
+      }
+    } catch (error) {
+      inventory.note(error);
+    }
+  }
+}
+
+/** Helm's output is of no use to open once it has gone down a pipe, so there its template takes its place. */
+function located(document: Document): Located {
+  const { header = '', file, lineOf } = document;
+  const comment = HELM_SOURCE.exec(header);
+  const origin = comment?.[1]?.trim();
+  if (!comment || !origin) return document;
+  if (file !== STDIN) return { ...document, origin };
+  const commentLine = lineOf([]) - header.slice(comment.index).split('\n').length + 1;
+  return { ...document, file: origin, origin, lineOf: (path) => Math.max(lineOf(path) - commentLine, 1) };
+}
+
+function readJob(root: Field, inventory: Inventory): boolean {
+  const job = [root.at('Job'), root].find((each) => each.at('TaskGroups').present);
+  if (job) inventory.nomadGroups.push(...groupsOf(job));
+  return job !== undefined;
+}
+
+async function readHcl(source: Source, inventory: Inventory): Promise<void> {
+  const { blocks, Hcl } = await import('./nomad/hcl.ts');
+  const { jobsIn } = await import('./nomad/from-hcl.ts');
+  const hcl = await Hcl.parse(source);
+  for (const job of jobsIn(hcl)) if (readJob(new Field(job), inventory)) inventory.objects++;
+  for (const { max_kill_timeout: written } of blocks(hcl.root, 'client')) {
+    const ms = typeof written === 'string' ? tryParseDuration(written) : undefined;
+    if (ms !== undefined) inventory.maxKillTimeouts.push(given(ms, `max_kill_timeout in ${source.file}`));
+  }
+}
+
+/** Task runners have a `tasks` mapping too, but not one whose commands are lists. */
+function isGroupFile(root: Field, named: boolean): boolean {
+  const tasks = root.at('tasks');
+  if (root.at('shutdown_delay').present && (named || tasks.present)) return true;
+  if (!isRecord(tasks.value)) return false;
+  return named || tasks.keys().some((name) => Array.isArray(tasks.at(name, 'command').value));
+}
+
+async function readGroupFile(document: Document, inventory: Inventory): Promise<void> {
+  const { parseGroupFile } = await import('../group/file.ts');
+  const { groupOf } = await import('../group/group.ts');
+  const { file, lineOf } = document;
+  const group = groupOf(parseGroupFile(document));
+  const object = `group/${file === STDIN ? 'stdin' : basename(file).replace(/\.\w+$/, '')}`;
+  inventory.groupFiles.push({ file, line: lineOf([]), object, ignored: [], group, lineOf });
+  inventory.objects++;
+}

@@ -1,0 +1,106 @@
+import { nearest } from '../input/nearest.ts';
+import { harmless } from '../timeline/text.ts';
+import { RULES, type Rule } from './rules.ts';
+
+export const SEVERITIES = ['error', 'warning', 'info'] as const;
+export type Severity = (typeof SEVERITIES)[number];
+
+export interface Finding {
+  rule: Rule;
+  severity: Severity;
+  file: string;
+  /** Zero for an object read from a cluster. */
+  line: number;
+  object: string;
+  message: string;
+  fix: string;
+  /** The Helm template that made the object. */
+  source?: string;
+}
+
+/** Something that findings can be about. */
+export interface Subject extends Pick<Finding, 'file' | 'line' | 'object' | 'source'> {
+  /** The rules that its `lastcall/ignore` names. */
+  ignored: readonly string[];
+}
+
+export interface Verdict extends Pick<Finding, 'rule' | 'message' | 'fix'> {
+  /** False where it rests on an estimate, or on a default that the input cannot show. */
+  certain: boolean;
+  /** Where the setting is, if not at the top of the subject. */
+  line?: number;
+}
+
+/** What could not be known, and how to make it known. */
+export interface Gap {
+  what: string;
+  cure?: string;
+}
+
+export const IGNORE = 'lastcall/ignore';
+const NAMED_IN_SUMMARY = 2;
+
+export function ignoredBy(...lists: (string | undefined)[]): string[] {
+  return lists.flatMap((list) => list?.toLowerCase().match(/[^\s,]+/g) ?? []);
+}
+
+/** Collects what the rules find, and what they could not know. */
+export class Findings {
+  /** How many findings an annotation has silenced. */
+  ignored = 0;
+  readonly #findings: Finding[] = [];
+  readonly #gaps = new Map<string, { gap: Gap; subjects: Set<Subject> }>();
+
+  add(subject: Subject, { rule, certain, line = subject.line, message, fix }: Verdict): void {
+    const { file, object, source, ignored } = subject;
+    const severity = certain ? 'error' : 'warning';
+    if (ignored.includes(rule)) this.ignored++;
+    else this.#findings.push({ rule, severity, file, line, object, message, fix, ...(source && { source }) });
+  }
+
+  unknown(subject: Subject, gap: Gap): void {
+    if (subject.ignored.includes('unknown')) return;
+    const entry = this.#gaps.get(gap.what) ?? { gap, subjects: new Set() };
+    this.#gaps.set(gap.what, entry);
+    entry.subjects.add(subject);
+  }
+
+  /** A misspelt name would otherwise silence nothing, and say nothing. */
+  checkIgnored(subject: Subject): void {
+    for (const name of subject.ignored.filter((each) => !Object.hasOwn(RULES, each))) {
+      const meant = nearest(name, Object.keys(RULES));
+      this.add(subject, {
+        rule: 'bad-annotation',
+        certain: false,
+        message: `${IGNORE} names ${JSON.stringify(name)}, which is not a rule.`,
+        fix: meant ? `Write ${meant}.` : `Choose from ${Object.keys(RULES).join(', ')}.`,
+      });
+    }
+  }
+
+  /** By file and line, and last the one summary of what is unknown. About the named objects, if any are. */
+  all(objects?: string[]): Finding[] {
+    const wanted = ({ object }: Pick<Subject, 'object'>) => objects?.includes(object) ?? true;
+    const byPlace = (a: Finding, b: Finding) =>
+      a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1;
+    return [...this.#findings.filter(wanted).sort(byPlace), ...this.#summary(wanted)];
+  }
+
+  #summary(wanted: (subject: Subject) => boolean): Finding[] {
+    const entries = [...this.#gaps.values()]
+      .map(({ gap, subjects }) => ({ gap, subjects: [...subjects].filter(wanted) }))
+      .filter(({ subjects }) => subjects.length > 0);
+    const [first] = entries[0]?.subjects ?? [];
+    if (!first) return [];
+    const lines = entries.map(({ gap, subjects }) => {
+      const named = subjects.slice(0, NAMED_IN_SUMMARY).map(({ object }) => harmless(object));
+      const rest = subjects.length - named.length;
+      return `- ${gap.what}: ${named.join(', ')}${rest > 0 ? ` and ${rest} more` : ''}`;
+    });
+    const cures = new Set(entries.flatMap(({ gap }) => gap.cure ?? []));
+    const { file, line, object } = first;
+    const message = ['These could not be checked, which is not a pass:', ...lines].join('\n');
+    const fix = [...cures].join('\n') || 'Check them by hand.';
+    return [{ rule: 'unknown', severity: 'info', file, line, object, message, fix }];
+  }
+}

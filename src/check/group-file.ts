@@ -1,0 +1,78 @@
+import { inSeconds } from '../budget/figure.ts';
+import type { Group } from '../group/group.ts';
+import { planStop, worstCaseMs, type StopPlan } from '../group/plan.ts';
+import type { Service } from '../group/service.ts';
+import { squeeze } from '../group/squeeze.ts';
+import { highest } from './collections.ts';
+import { checkDeadline, planTimeline, writePlan } from './deadline.ts';
+import type { Findings, Subject } from './finding.ts';
+import type { Drawing } from './inventory.ts';
+import type { Limit } from './settings.ts';
+
+/** A group file of `lastcall run`. */
+export interface GroupFile extends Subject {
+  group: Group;
+  lineOf: (path: string[]) => number;
+}
+
+export function judgeGroupFile(file: GroupFile, limits: Limit[], findings: Findings): Drawing {
+  const { group } = file;
+  const written = planStop(group);
+  const plan = squeeze(written, group.deadlineMs);
+  checkDelays(file, written, findings);
+  if (group.deadlineMs !== undefined) checkSqueeze(file, written, plan, group.deadlineMs, findings);
+  checkDeadline(file, plan, limits, findings);
+  return { object: file.object, file: file.file, draw: () => planTimeline(file, plan, limits) };
+}
+
+/** Services are withdrawn with the group's, but a sidecar's at its own turn. An unset delay is long enough. */
+function checkDelays(file: GroupFile, { pause, stages }: StopPlan, findings: Findings): void {
+  const { group, lineOf } = file;
+  const stepOf = (name: string) => stages.flatMap(({ steps }) => steps).find(({ task }) => task === name);
+  const delayOf = (name: string) => stepOf(name)?.pause.delayMs ?? 0;
+  const main = group.tasks.filter(({ role }) => role === 'leader' || role === 'main');
+  const mainDelayMs = main.reduce((most, { name }) => Math.max(most, delayOf(name)), 0);
+  const complain = (services: Service[], delayMs: number, path: string[]) => {
+    // HAProxy takes a server out of rotation in the very call that withdraws it.
+    const slowest = highest(services, ({ entry, propagationMs }) =>
+      entry.provider === 'haproxy' ? 0 : propagationMs,
+    );
+    if (!slowest || slowest.entry.provider === 'haproxy' || delayMs >= slowest.propagationMs) return;
+    const need = inSeconds(slowest.propagationMs);
+    findings.add(file, {
+      rule: delayMs === 0 ? 'unprotected-service' : 'delay-too-short',
+      certain: false,
+      line: lineOf(path),
+      message: `Requests to ${slowest.name} keep coming for about ${need} after it is withdrawn, but the signal comes ${delayMs === 0 ? 'at once' : `after ${inSeconds(delayMs)}`}.`,
+      fix: `Set shutdown_delay: ${need}, or leave it out to wait as long as the services need.`,
+    });
+  };
+  if (!pause.auto) complain(group.services, pause.delayMs + mainDelayMs, ['shutdown_delay']);
+  for (const { name, role, services } of group.tasks) {
+    if (role !== 'sidecar' && !pause.auto)
+      complain(services, pause.delayMs + delayOf(name), ['shutdown_delay']);
+    if (role === 'sidecar' && !stepOf(name)?.pause.auto)
+      complain(services, delayOf(name), ['tasks', name, 'shutdown_delay']);
+  }
+}
+
+/** `run` keeps to a group's own deadline by shortening its waits. */
+function checkSqueeze(
+  file: GroupFile,
+  written: StopPlan,
+  plan: StopPlan,
+  deadlineMs: number,
+  findings: Findings,
+): void {
+  if (plan === written) return;
+  const timeouts = ({ stages }: StopPlan) =>
+    stages.flatMap(({ steps }) => steps.map((it) => it.killTimeoutMs)).join();
+  const cutsWork = timeouts(plan) !== timeouts(written);
+  findings.add(file, {
+    rule: 'stop-outlasts-deadline',
+    certain: cutsWork,
+    line: file.lineOf(['deadline']),
+    message: `Stopping can take ${writePlan(written)}, so its deadline of ${inSeconds(deadlineMs)} ${cutsWork ? 'leaves no delay and shortens the kill timeouts' : 'shortens the delays'}.`,
+    fix: `Set deadline: ${inSeconds(worstCaseMs(written))}, or take ${inSeconds(worstCaseMs(written) - deadlineMs)} off its delays and timeouts.`,
+  });
+}

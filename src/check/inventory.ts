@@ -1,0 +1,34 @@
+import type { Figure } from '../budget/figure.ts';
+import { InputError } from '../input/problem.ts';
+import type { Timeline } from '../timeline/timeline.ts';
+import type { GroupFile } from './group-file.ts';
+import { Manifests } from './kubernetes/model.ts';
+import type { NomadGroup } from './nomad/job.ts';
+
+/** A workload's stop, drawn only if somebody asks. */
+export interface Drawing {
+  object: string;
+  file: string;
+  /** Other objects whose findings bear on it. */
+  related?: string[];
+  draw: () => Timeline;
+}
+
+/** Everything that was read, from files or from a cluster. */
+export class Inventory {
+  /** Of every kind, including those that no rule looks at. */
+  objects = 0;
+  readonly manifests = new Manifests();
+  readonly nomadGroups: NomadGroup[] = [];
+  /** From the configuration files of Nomad clients. */
+  readonly maxKillTimeouts: Figure[] = [];
+  readonly groupFiles: GroupFile[] = [];
+  /** What could not be read. The rest is checked all the same. */
+  readonly problems: InputError[] = [];
+
+  /** Notes a fault of the input. Any other error is ours, and goes on. */
+  note(error: unknown): void {
+    if (!(error instanceof InputError)) throw error;
+    this.problems.push(error);
+  }
+}

@@ -1,0 +1,74 @@
+import { LOAD_BALANCERS } from '../../budget/figures.ts';
+import type { Findings, Gap } from '../finding.ts';
+import { holdLimits } from '../holds.ts';
+import type { Drawing } from '../inventory.ts';
+import { NODE_UNKNOWN, spotLimit, type Limit, type Settings } from '../settings.ts';
+import { podTimeline } from './explain.ts';
+import { link, type Linked } from './links.ts';
+import type { DisruptionBudget, Manifests } from './model.ts';
+import { NodeLimits } from './node-limits.ts';
+import { refusesSpot } from './placement.ts';
+import { checkBudget, checkOverlap, checkReplicas } from './rules/disruption.ts';
+import { checkGrace } from './rules/grace.ts';
+import { checkAnnotations, checkCleanup } from './rules/housekeeping.ts';
+import { checkNode } from './rules/node.ts';
+import { checkSidecars } from './rules/sidecars.ts';
+import { checkTraffic } from './rules/traffic.ts';
+
+const PATCH_UNKNOWN: Gap = {
+  what: 'what a patch makes of its workload',
+  cure: 'Check the output of kustomize build, not its sources.',
+};
+
+/** Applies every Kubernetes rule. Returns a way to draw each workload's stop. */
+export function judgeManifests(manifests: Manifests, flags: Settings, findings: Findings): Drawing[] {
+  const settings = { ...flags, platform: flags.platform ?? manifests.platform };
+  const { workloads, selections } = link(manifests, settings.platform);
+  const holds = holdLimits(settings, manifests.holders, manifests.hookTimeouts, findings);
+  const nodes = new NodeLimits(settings, manifests, holds);
+
+  const blocking = new Set<DisruptionBudget>();
+  for (const selection of selections) {
+    const { budget } = selection;
+    const forOperator = budget.selector.some(({ values }) =>
+      values?.some((it) => manifests.otherNames.has(it)),
+    );
+    findings.checkIgnored(budget);
+    if (checkBudget(selection, forOperator || workloads.length === 0, findings)) blocking.add(budget);
+  }
+  for (const linked of workloads) {
+    const { workload, budgets } = linked;
+    const limits = nodes.of(workload);
+    findings.checkIgnored(workload);
+    checkAnnotations(workload, findings);
+    checkGrace(linked, findings);
+    checkSidecars(linked, manifests.istioNamespaces.has(workload.namespace), findings);
+    checkTraffic(linked, limits, findings);
+    checkNode(linked, nodes.known ? limits : [...limits, ...spotInCase(linked)], findings);
+    if (!nodes.known) findings.unknown(workload, NODE_UNKNOWN);
+    checkOverlap(linked, findings);
+    if (!budgets.some((budget) => blocking.has(budget))) checkReplicas(linked, findings);
+  }
+  for (const cleanup of manifests.cleanups) checkCleanup(cleanup, findings);
+  for (const { kind, ...fragment } of manifests.fragments) {
+    if (kind !== 'PodDisruptionBudget') findings.unknown(fragment, PATCH_UNKNOWN);
+  }
+  return workloads.map((linked) => ({
+    object: linked.workload.object,
+    file: linked.workload.file,
+    related: linked.budgets.map(({ object }) => object),
+    draw: () => podTimeline(linked, nodes.of(linked.workload)),
+  }));
+}
+
+/** Its load balancer shows that it runs on EC2, and nothing says on what kind of machine. */
+function spotInCase({ fronts, workload }: Linked): Limit[] {
+  const onAws = fronts.some(({ kind }) => kind && LOAD_BALANCERS[kind].platform === 'aws');
+  if (!onAws || refusesSpot(workload.placement)) return [];
+  return [
+    {
+      ...spotLimit('aws', false, 'if it runs on spot'),
+      cure: 'say how long its nodes last with --node-deadline',
+    },
+  ];
+}

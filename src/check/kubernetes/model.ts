@@ -1,0 +1,153 @@
+// The little that the rules need of Kubernetes objects. The objects themselves are dropped as they are read.
+import type { Figure } from '../../budget/figure.ts';
+import type { Platform } from '../../budget/platform.ts';
+import type { Selector } from '../../kubernetes/selector.ts';
+import type { Subject } from '../finding.ts';
+import type { Holder } from '../holds.ts';
+import type { Limit } from '../settings.ts';
+import type { Hook } from './prestop.ts';
+import type { Program } from './programs.ts';
+
+export type TextMap = Record<string, string>;
+
+export interface Named extends Subject {
+  kind: string;
+  name: string;
+  /** Empty until `settleNamespaces`, if none is written. */
+  namespace: string;
+}
+
+/** A value that the manifest may leave to its default. */
+export interface Setting {
+  value: number;
+  written: boolean;
+  line: number;
+}
+
+export interface Container {
+  name: string;
+  line: number;
+  /** An init container that keeps running, and stops after the others. */
+  nativeSidecar: boolean;
+  hook?: Hook & { line: number };
+  /** Numbers and names. */
+  ports: string[];
+  program?: Program;
+  /** Only for a known program. */
+  args: string[];
+  /** Only the variables that bear on its stop. */
+  env: TextMap;
+  /** The names of those that it takes settings from. */
+  configMaps: string[];
+}
+
+/** Where a pod may run. */
+export interface Placement {
+  nodeSelector: TextMap;
+  /** A node must satisfy one of these. The node selector is part of each. */
+  terms: Selector[];
+  tolerations: { key?: string; operator?: string; value?: string; effect?: string }[];
+}
+
+export interface Workload extends Named {
+  labels: TextMap;
+  /** The pod's, over the workload's own. Only those that bear on its stop. */
+  annotations: TextMap;
+  graceMs: Setting;
+  /** Absent where the kind has no such field. */
+  replicas?: Setting;
+  /** How many pods this stands for, if it was read from pods. */
+  pods?: number;
+  /** Its controller, as `Kind/name`. */
+  owner?: string;
+  containers: Container[];
+  placement: Placement;
+  /** A second pod can run beside the first. */
+  canSurge: boolean;
+  istioInjection?: boolean;
+}
+
+export interface Service extends Named {
+  selector: Selector;
+  type: string;
+  loadBalancerClass: string;
+  localTraffic: boolean;
+  targetPorts: string[];
+  annotations: TextMap;
+}
+
+/** An Ingress, a route or a target group binding. */
+export interface Route extends Named {
+  className: string;
+  annotations: TextMap;
+  services: string[];
+}
+
+/** A count, or a percentage of the replicas. */
+export interface Amount {
+  value: number;
+  percent: boolean;
+}
+
+export interface DisruptionBudget extends Named {
+  selector: Selector;
+  minAvailable?: Amount;
+  maxUnavailable?: Amount;
+  amountLine: number;
+  /** An operator made it, and may open it when a drain begins. */
+  managed: boolean;
+  /** The cluster has counted pods for it. */
+  seenPods: boolean;
+}
+
+export interface Autoscaler extends Named {
+  /** As `Kind/name`. */
+  target: string;
+  minReplicas: number;
+}
+
+export interface ConfigMap extends Named {
+  data: TextMap;
+}
+
+/** A node, or the nodes that a Karpenter pool can make. */
+export interface Pool {
+  /** The values that each label can have. */
+  labels: Map<string, string[]>;
+  /** Its nodes get well-known labels, such as the zone, to suit the pod. */
+  open: boolean;
+  taints: { key: string; value: string; effect: string }[];
+  limits: Limit[];
+}
+
+/** Finished pods are deleted after this long. */
+export interface Cleanup extends Named {
+  afterMs: Setting;
+  field: string;
+}
+
+export class Manifests {
+  readonly workloads: Workload[] = [];
+  /** Owned pods, one for each owner. */
+  readonly podsByOwner = new Map<string, Workload>();
+  readonly services: Service[] = [];
+  readonly routes: Route[] = [];
+  readonly budgets: DisruptionBudget[] = [];
+  readonly autoscalers: Autoscaler[] = [];
+  readonly configMaps: ConfigMap[] = [];
+  readonly cleanups: Cleanup[] = [];
+  /** Kustomize patches: parts of workloads that mean nothing by themselves. */
+  readonly fragments: Named[] = [];
+  /** The names of workloads whose replicas a kustomization sets. */
+  readonly rescaled = new Set<string>();
+  /** The names of objects of other kinds. An operator may make pods for them. */
+  readonly otherNames = new Set<string>();
+  readonly istioNamespaces = new Set<string>();
+  readonly pools: Pool[] = [];
+  readonly holders: Holder[] = [];
+  readonly hookTimeouts: Figure[] = [];
+  /** What drains nodes here and shortens the grace period of their pods. */
+  readonly graceCaps: (Limit & { byAutoscaler: boolean })[] = [];
+  /** As the nodes show it. */
+  platform: Platform | undefined;
+}

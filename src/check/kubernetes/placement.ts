@@ -1,0 +1,62 @@
+import type { Platform } from '../../budget/platform.ts';
+import { matches, type Selector } from '../../kubernetes/selector.ts';
+import type { Placement, Pool } from './model.ts';
+
+export const KARPENTER_POOL = 'karpenter.sh/nodepool';
+
+/** The node labels that mark a spot machine, and whose notice it gets if the label tells. */
+const SPOT_LABELS: [key: string, value: string, platform?: Platform][] = [
+  ['karpenter.sh/capacity-type', 'spot'],
+  ['eks.amazonaws.com/capacityType', 'SPOT', 'aws'],
+  ['node.kubernetes.io/lifecycle', 'spot'],
+  ['cloud.google.com/gke-spot', 'true', 'gcp'],
+  ['cloud.google.com/gke-preemptible', 'true', 'gcp'],
+  ['kubernetes.azure.com/scalesetpriority', 'spot', 'azure'],
+];
+const WELL_KNOWN = /(?:kubernetes\.io|karpenter\.[\w.]+|k8s\.aws)\//;
+
+export interface Spot {
+  /** There is no other kind of machine to be had. */
+  only: boolean;
+  platform?: Platform;
+}
+
+export function spotOfPool({ labels }: Pool): Spot | undefined {
+  const [key = '', , platform] =
+    SPOT_LABELS.find(([label, value]) => labels.get(label)?.includes(value)) ?? [];
+  return key ? { only: labels.get(key)?.length === 1, platform } : undefined;
+}
+
+/** Whether the pod asks for spot machines and nothing else. */
+export function demandedSpot({ terms }: Placement): Spot | undefined {
+  const demand = SPOT_LABELS.find(([key, value]) =>
+    terms.every((term) =>
+      term.some((it) => it.key === key && it.operator === 'In' && it.values?.join() === value),
+    ),
+  );
+  return demand && { only: true, platform: demand[2] };
+}
+
+export function refusesSpot({ terms }: Placement): boolean {
+  const refuses = (requirement: Selector[number]) =>
+    SPOT_LABELS.some(([key, value]) => requirement.key === key && !matches([requirement], { [key]: value }));
+  return terms.every((term) => term.some(refuses));
+}
+
+export function mayRunOn({ terms, tolerations }: Placement, { labels, open, taints }: Pool): boolean {
+  const canHold = (requirement: Selector[number]) => {
+    const { key } = requirement;
+    const values = labels.get(key);
+    if (values) return values.some((value) => matches([requirement], { [key]: value }));
+    return (open && WELL_KNOWN.test(key)) || matches([requirement], {});
+  };
+  const tolerated = (taint: Pool['taints'][number]) =>
+    taint.effect === 'PreferNoSchedule' ||
+    tolerations.some(
+      ({ key, operator, value = '', effect }) =>
+        (!effect || effect === taint.effect) &&
+        (!key || key === taint.key) &&
+        (operator === 'Exists' || value === taint.value),
+    );
+  return taints.every(tolerated) && terms.some((term) => term.every(canHold));
+}

@@ -1,0 +1,33 @@
+import type { Field } from '../../field.ts';
+import { IGNORE, ignoredBy } from '../../finding.ts';
+import type { Named, TextMap } from '../model.ts';
+
+export function namedOf(object: Field, podAnnotations?: TextMap): Named {
+  const metadata = object.at('metadata');
+  const kind = object.at('kind').text() ?? '';
+  const name = metadata.at('name').text() ?? metadata.at('generateName').text() ?? '';
+  const namespace = metadata.at('namespace').text() ?? '';
+  return {
+    kind,
+    name,
+    namespace,
+    object: namespace ? `${kind}/${namespace}/${name}` : `${kind}/${name}`,
+    file: object.document.file,
+    line: object.line(),
+    source: object.document.origin,
+    ignored: ignoredBy(metadata.at('annotations', IGNORE).text(), podAnnotations?.[IGNORE]),
+  };
+}
+
+/** The controller of an object, as `Kind/name`. */
+export function ownerOf(object: Field): string | undefined {
+  const owners = object.at('metadata', 'ownerReferences').items();
+  const owner = owners.find((each) => each.at('controller').text() === 'true');
+  return owner && `${owner.at('kind').text()}/${owner.at('name').text()}`;
+}
+
+/** The entries of a mapping whose keys are wanted. */
+export function picked(mapping: Field, wanted: (key: string) => boolean): TextMap {
+  const entries = mapping.keys().filter(wanted);
+  return Object.fromEntries(entries.map((key) => [key, mapping.at(key).text() ?? '']));
+}

@@ -1,0 +1,118 @@
+import { given } from '../../../budget/figure.ts';
+import { FIGURES } from '../../../budget/figures.ts';
+import type { Field } from '../../field.ts';
+import type { Manifests } from '../model.ts';
+import { durationOf } from '../programs.ts';
+import { NGINX_TIMEOUT } from '../waits.ts';
+import { readJobCleanup, readWorkflowCleanup } from './cleanups.ts';
+import { readAutoscaler, readDisruptionBudget } from './disruption.ts';
+import { namedOf, picked } from './named.ts';
+import { readNode, readNodePool } from './pools.ts';
+import { readIngress, readRoute, readService, readTargetGroupBinding } from './traffic.ts';
+import { readPod, readWorkload } from './workload.ts';
+
+type Reader = (object: Field, manifests: Manifests) => void;
+
+const templated: Reader = (object, manifests) =>
+  readWorkload(object, object.at('spec', 'template'), manifests);
+const workflow: Reader = (object, manifests) => readWorkflowCleanup(object, object.at('spec'), manifests);
+
+function job(object: Field, spec: Field, manifests: Manifests): void {
+  readJobCleanup(object, spec, manifests);
+  if (!object.at('status', 'completionTime').present) readWorkload(object, spec.at('template'), manifests);
+}
+
+/** By kind, with the API groups that use the name in this sense: Knative has a `Service` too. */
+const READERS = new Map<string, [groups: string[], read: Reader]>([
+  ['Pod', [[''], readPod]],
+  ['PodTemplate', [[''], (object, manifests) => readWorkload(object, object.at('template'), manifests)]],
+  ['ReplicationController', [[''], templated]],
+  ['Deployment', [['apps', 'extensions'], templated]],
+  ['ReplicaSet', [['apps', 'extensions'], templated]],
+  ['DaemonSet', [['apps', 'extensions'], templated]],
+  ['StatefulSet', [['apps'], templated]],
+  ['Job', [['batch'], (object, manifests) => job(object, object.at('spec'), manifests)]],
+  [
+    'CronJob',
+    [['batch'], (object, manifests) => job(object, object.at('spec', 'jobTemplate', 'spec'), manifests)],
+  ],
+  ['DeploymentConfig', [['apps.openshift.io', ''], templated]],
+  ['Rollout', [['argoproj.io'], readRollout]],
+  ['Service', [[''], readService]],
+  ['Ingress', [['networking.k8s.io', 'extensions'], readIngress]],
+  ['HTTPRoute', [['gateway.networking.k8s.io'], readRoute]],
+  ['GRPCRoute', [['gateway.networking.k8s.io'], readRoute]],
+  ['Route', [['route.openshift.io'], readRoute]],
+  ['TargetGroupBinding', [['elbv2.k8s.aws', 'eks.amazonaws.com'], readTargetGroupBinding]],
+  ['PodDisruptionBudget', [['policy'], readDisruptionBudget]],
+  ['HorizontalPodAutoscaler', [['autoscaling'], readAutoscaler]],
+  ['ScaledObject', [['keda.sh'], readAutoscaler]],
+  ['Node', [[''], readNode]],
+  ['NodePool', [['karpenter.sh'], readNodePool]],
+  ['Namespace', [[''], readNamespace]],
+  ['ConfigMap', [[''], readConfigMap]],
+  ['Kustomization', [['kustomize.config.k8s.io'], readKustomization]],
+  ['Workflow', [['argoproj.io'], workflow]],
+  ['WorkflowTemplate', [['argoproj.io'], workflow]],
+  ['ClusterWorkflowTemplate', [['argoproj.io'], workflow]],
+  [
+    'CronWorkflow',
+    [['argoproj.io'], (it, manifests) => readWorkflowCleanup(it, it.at('spec', 'workflowSpec'), manifests)],
+  ],
+]);
+
+/** Keeps what the rules need of an object. Returns false if the document is none. */
+export function readObject(object: Field, manifests: Manifests): boolean {
+  const kind = object.at('kind').text();
+  const apiVersion = object.at('apiVersion').text();
+  if (kind === undefined || (apiVersion === undefined && !object.at('metadata').present)) return false;
+  const group = apiVersion?.slice(0, Math.max(apiVersion.indexOf('/'), 0));
+  const [groups, read] = READERS.get(kind) ?? [];
+  if (read && (group === undefined || groups?.includes(group))) read(object, manifests);
+  else if (group?.includes('.') && !group.endsWith('.k8s.io')) {
+    manifests.otherNames.add(object.at('metadata', 'name').text() ?? '');
+  }
+  return !kind.endsWith('List');
+}
+
+/** Keeps the termination hooks of a CloudFormation template. Returns whether there were any. */
+export function readStack(template: Field, { hookTimeouts }: Manifests): boolean {
+  const resources = template.at('Resources');
+  const before = hookTimeouts.length;
+  for (const name of resources.keys()) {
+    const properties = resources.at(name, 'Properties');
+    for (const hook of [properties, ...properties.at('LifecycleHookSpecificationList').items()]) {
+      if (hook.at('LifecycleTransition').text() !== 'autoscaling:EC2_INSTANCE_TERMINATING') continue;
+      const timeout = hook.at('HeartbeatTimeout');
+      const ms = durationOf(timeout.text());
+      if (ms !== undefined) hookTimeouts.push(given(ms, `the HeartbeatTimeout of ${name}`));
+      else if (!timeout.present) hookTimeouts.push(FIGURES.defaultHookTimeout);
+    }
+  }
+  return hookTimeouts.length > before;
+}
+
+function readRollout(object: Field, manifests: Manifests): void {
+  // It then scales the pods of a Deployment, whose own count says nothing.
+  const borrowed = object.at('spec', 'workloadRef', 'name').text();
+  if (borrowed === undefined) templated(object, manifests);
+  else manifests.rescaled.add(borrowed);
+}
+
+function readNamespace(object: Field, { istioNamespaces }: Manifests): void {
+  const { 'istio-injection': injection, 'istio.io/rev': revision } = object
+    .at('metadata', 'labels')
+    .textMap();
+  if (injection === 'enabled' || (injection === undefined && revision !== undefined)) {
+    istioNamespaces.add(object.at('metadata', 'name').text() ?? '');
+  }
+}
+
+function readConfigMap(object: Field, { configMaps }: Manifests): void {
+  const data = picked(object.at('data'), (key) => key.startsWith('LASTCALL_') || key === NGINX_TIMEOUT);
+  if (Object.keys(data).length > 0) configMaps.push({ ...namedOf(object), data });
+}
+
+function readKustomization(object: Field, { rescaled }: Manifests): void {
+  for (const entry of object.at('replicas').items()) rescaled.add(entry.at('name').text() ?? '');
+}

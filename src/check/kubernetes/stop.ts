@@ -1,0 +1,78 @@
+import { given, inSeconds, type Figure } from '../../budget/figure.ts';
+import { highest, sumOf } from '../collections.ts';
+import type { Container, TextMap, Workload } from './model.ts';
+import { NO_HOOK, type Hook } from './prestop.ts';
+import { helperKind, waitsOf, type Waits } from './waits.ts';
+
+export interface ContainerStop extends Waits {
+  container: Container;
+  hook: Hook;
+  helper: ReturnType<typeof helperKind>;
+  signalAtMs: number;
+  /** It exits no sooner than this when every known wait runs its length. */
+  endMs: number;
+  /** The waits that add up to `endMs`, its own last. */
+  parts: Figure[];
+}
+
+export interface PodStop {
+  /** The ordinary containers, then the native sidecars in the order in which they stop. */
+  containers: ContainerStop[];
+  endMs: number;
+  parts: Figure[];
+}
+
+/**
+ * How the kubelet stops a pod, were there no grace period. All preStop hooks start at once. An ordinary container
+ * gets SIGTERM when its hook ends. Native sidecars wait for all of those to exit, then go last to first.
+ */
+export function stopOf(workload: Workload, settingsOf: (container: Container) => TextMap): PodStop {
+  const stop = (container: Container, before: Figure[]): ContainerStop => {
+    const hook = container.hook ?? NO_HOOK;
+    const waits = waitsOf(container, workload, settingsOf(container));
+    const untilSignal = hook.sleepMs > totalMs(before) ? [given(hook.sleepMs, 'preStop')] : before;
+    const own = [...(waits.delay ? [waits.delay] : []), ...(waits.timeouts ?? [])];
+    const of = workload.containers.length > 1 ? ` of ${container.name}` : '';
+    const label = (part: Figure) => (before.includes(part) ? part : { ...part, source: part.source + of });
+    const parts = [...untilSignal, ...own].filter(({ ms }) => ms > 0).map(label);
+    const helper = helperKind(container, workload);
+    return {
+      ...waits,
+      container,
+      hook,
+      helper,
+      signalAtMs: totalMs(untilSignal),
+      endMs: totalMs(parts),
+      parts,
+    };
+  };
+  const containers = workload.containers.filter((it) => !it.nativeSidecar).map((it) => stop(it, []));
+  let parts = highest(containers, ({ endMs }) => endMs)?.parts ?? [];
+  for (const sidecar of workload.containers.filter((it) => it.nativeSidecar).toReversed()) {
+    const next = stop(sidecar, parts);
+    containers.push(next);
+    parts = next.parts;
+  }
+  return { containers, endMs: totalMs(parts), parts };
+}
+
+/** The containers that the pod is for. */
+export function applicationsOf({ containers }: PodStop): ContainerStop[] {
+  return containers.filter(({ helper, container }) => !helper && !container.nativeSidecar);
+}
+
+/** Whether every wait of the applications is known. */
+export function isKnown(stop: PodStop): boolean {
+  const bounded = stop.containers.every(({ hook, openEnded }) => !hook.openEnded && !openEnded);
+  return bounded && applicationsOf(stop).some(({ timeouts }) => timeouts !== undefined);
+}
+
+/** Such as `10s (preStop) + 30s (--kill-timeout) = 40s`. */
+export function writeSum(parts: Figure[]): string {
+  const terms = parts.map(({ ms, source }) => `${ms === Infinity ? 'for ever' : inSeconds(ms)} (${source})`);
+  const summed = parts.length > 1 && Number.isFinite(totalMs(parts));
+  return summed ? `${terms.join(' + ')} = ${inSeconds(totalMs(parts))}` : terms.join(' + ');
+}
+
+export const totalMs = (parts: Figure[]): number => sumOf(parts, ({ ms }) => ms);
+export const allGiven = (parts: Figure[]): boolean => parts.every(({ basis }) => basis === 'given');

@@ -1,0 +1,60 @@
+import { given, type Figure } from '../budget/figure.ts';
+import { spotNoticeOn } from '../budget/limits.ts';
+import type { Platform } from '../budget/platform.ts';
+import { matches, type Selector } from '../kubernetes/selector.ts';
+import type { Span } from '../timeline/timeline.ts';
+import type { Gap } from './finding.ts';
+
+/** The outer limits that files cannot show. */
+export interface Settings {
+  platform?: Platform;
+  nodeDeadlineMs?: number;
+  /** The workloads that run on spot machines. An empty selector means all. */
+  spot?: Selector;
+  hookTimeoutMs?: number;
+  /** False if nothing extends the hook. */
+  heartbeat?: boolean;
+  maxKillTimeoutMs?: number;
+}
+
+/** The longest that something outside a workload lets its stop take. */
+export interface Limit extends Figure {
+  /** False if it may not apply to the workload, or if the figure is a default. */
+  certain: boolean;
+  /** What else to change, other than the workload's own waits. */
+  cure: string;
+}
+
+export function spotLimit(platform: Platform | undefined, certain: boolean, why: string): Limit {
+  const notice = spotNoticeOn(platform);
+  return { ...notice, source: `${notice.source}, ${why}`, certain, cure: 'keep it off spot machines' };
+}
+
+/** `labels` is absent for a workload that cannot run on a spot machine. */
+export function limitsFromFlags(settings: Settings, labels: Record<string, string> | undefined): Limit[] {
+  const { nodeDeadlineMs, spot, platform } = settings;
+  const limits: Limit[] = [];
+  if (nodeDeadlineMs !== undefined) {
+    limits.push({ ...given(nodeDeadlineMs, '--node-deadline'), certain: true, cure: 'give the node longer' });
+  }
+  if (spot && labels && matches(spot, labels)) limits.push(spotLimit(platform, true, 'by --spot'));
+  return limits;
+}
+
+export const NODE_UNKNOWN: Gap = {
+  what: 'how long the machine lasts once it has to go',
+  cure: 'Pass --node-deadline, --spot or --hook-timeout.',
+};
+
+/** Marks the limits that a picture of a stop this long has room for. */
+export function limitSpans(limits: Limit[], stopMs: number): Span[] {
+  const near = new Map(limits.filter(({ ms }) => ms <= stopMs).map((limit) => [limit.source, limit.ms]));
+  return Array.from(near, ([what, ms]) => ({
+    phase: 'release',
+    subject: 'node',
+    what,
+    startMs: ms,
+    endMs: ms,
+    outcome: 'forced',
+  }));
+}

@@ -1,0 +1,58 @@
+import * as z from 'zod/mini';
+import type { Infrastructure } from '../budget/observation.ts';
+import { malformedIn, pruned, type ObservedConfig } from '../budget/observed-config.ts';
+import { formatPath, isRecord, problemAt, type Document } from '../input/document.ts';
+import { InputError } from '../input/problem.ts';
+import { documentsOf } from '../input/read.ts';
+import { readSource } from '../input/source.ts';
+import { validated } from '../input/validate.ts';
+
+/** Absent, or `null` as YAML writes an empty value. */
+const maybe = <Schema extends z.ZodMiniType>(schema: Schema) =>
+  z.pipe(
+    z.nullish(schema),
+    z.transform((value) => value ?? undefined),
+  );
+const typed = maybe(z.object({ type: maybe(z.string()) }));
+const infrastructure = z.object({
+  spec: maybe(z.object({ platformSpec: typed })),
+  status: maybe(
+    z.object({ platform: maybe(z.string()), platformStatus: typed, controlPlaneTopology: maybe(z.string()) }),
+  ),
+});
+
+async function documentsAt(file: string): Promise<Document[]> {
+  const source = await readSource(file, file === '-' ? process.stdin : undefined);
+  return Array.from(documentsOf(source, { lenient: true, unwrapLists: true }), (document) => {
+    if (document instanceof InputError) throw document;
+    return document;
+  });
+}
+
+export async function readInfrastructure(file: string): Promise<Infrastructure | undefined> {
+  const documents = await documentsAt(file);
+  const [found, second] = documents.filter(
+    ({ value }) => isRecord(value) && (value.kind ?? 'Infrastructure') === 'Infrastructure',
+  );
+  if (second) throw problemAt(second, [], 'a second Infrastructure object starts here: keep one');
+  if (found) return validated(infrastructure, found);
+  if (!documents[0]) return undefined;
+  throw problemAt(
+    documents[0],
+    [],
+    'this is not an Infrastructure object: save kubectl get infrastructure cluster -o yaml',
+  );
+}
+
+/** The two fields of a configuration, and a complaint about each that has the wrong type. */
+export async function readExisting(file: string): Promise<{ config: ObservedConfig; complaints: string[] }> {
+  const [document, second] = await documentsAt(file);
+  if (!document) return { config: {}, complaints: [] };
+  const { value } = document;
+  if (second || !isRecord(value))
+    throw problemAt(second ?? document, [], 'the configuration must be one mapping');
+  const complaints = malformedIn(value).map(
+    ({ path, wanted }) => problemAt(document, path, `${formatPath(path)} must be ${wanted}`).message,
+  );
+  return { config: pruned(value), complaints };
+}

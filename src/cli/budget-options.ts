@@ -1,0 +1,127 @@
+import { Option, type Command } from 'commander';
+import { LOAD_BALANCER_KINDS, REMOVALS, type LoadBalancerKind, type Removal } from '../budget/figures.ts';
+import { parsePlatform, parseTopology, type Platform, type Topology } from '../budget/platform.ts';
+import { UsageError } from '../errors/errors.ts';
+import { addKubernetesOptions, type KubernetesFlags } from './kubernetes.ts';
+import { durationOption, outputOption, parsedBy } from './options.ts';
+
+export interface BudgetFlags extends KubernetesFlags {
+  platform?: Platform;
+  topology?: Topology;
+  infrastructure?: string;
+  loadBalancer?: LoadBalancerKind;
+  healthCheckInterval?: number;
+  healthCheckThreshold?: number;
+  healthCheckTimeout?: number;
+  removal?: Removal;
+  targetGroup?: string;
+  awsRegion?: string;
+  awsEndpoint?: string;
+  inFlight?: number;
+  margin?: number;
+  spot?: boolean;
+  nodeDeadline?: number;
+  output: 'text' | 'json' | 'patch' | 'nomad' | 'env' | 'observed-config';
+  container: string;
+  existing?: string;
+  configmap?: { namespace: string; name: string };
+  watch?: boolean;
+}
+
+export function addBudgetOptions(command: Command): Command {
+  const option = (flags: string, description: string) => new Option(flags, description);
+  command
+    .option(
+      '--platform <name>',
+      'aws, gcp, azure, none or an OpenShift type (default: ask the cluster)',
+      parsedBy(parsePlatform),
+    )
+    .option('--topology <name>', 'HighlyAvailable or SingleReplica', parsedBy(parseTopology))
+    .option('--infrastructure <file>', "read both from OpenShift's Infrastructure object in this file")
+    .addOption(option('--load-balancer <kind>', 'what is in front').choices(LOAD_BALANCER_KINDS))
+    .addOption(durationOption('--health-check-interval <duration>', 'the time between its checks'))
+    .option(
+      '--health-check-threshold <count>',
+      'the failed checks that take a target out',
+      parsedBy(parseCount),
+    )
+    .addOption(durationOption('--health-check-timeout <duration>', 'how long it waits for a check'))
+    .addOption(
+      option('--removal <how>', 'how a target leaves it; health-check adds the time to notice').choices(
+        REMOVALS,
+      ),
+    )
+    .addOption(
+      option('--target-group <arn>', 'read its kind and checks from this AWS target group').conflicts(
+        'loadBalancer',
+      ),
+    )
+    .option('--aws-region <region>', "for a target group given by name (default: the ARN's, else AWS_REGION)")
+    .addOption(option('--aws-endpoint <url>', "in place of AWS's own address").env('AWS_ENDPOINT'))
+    .addOption(durationOption('--in-flight <duration>', 'the longest request (default: 60s)'))
+    .addOption(durationOption('--margin <duration>', 'the time to exit after it (default: 5s)'))
+    .option('--spot', 'the answer must fit into a spot notice')
+    .addOption(durationOption('--node-deadline <duration>', 'the answer must fit into this'))
+    .addOption(outputOption('patch', 'nomad', 'env', 'observed-config'))
+    .option('--container <name>', 'with -o patch: the container that serves', 'app')
+    .option('--existing <file>', 'with -o observed-config: the configuration in force')
+    .option(
+      '--configmap <namespace/name>',
+      'keep the answer in this ConfigMap, for envFrom',
+      parsedBy(parseName),
+    )
+    .option('--watch', 'with --configmap: follow the cluster until stopped')
+    .option('--dry-run', 'with --configmap: say what would be written');
+  return addKubernetesOptions(command);
+}
+
+function parseCount(text: string): number {
+  if (/^[1-9]\d{0,3}$/.test(text.trim())) return Number(text);
+  throw new UsageError('It must be a whole number from 1 to 9999.');
+}
+
+function parseName(text: string): BudgetFlags['configmap'] {
+  const [, namespace, name] = /^([a-z\d][a-z\d-]{0,62})\/([a-z\d][a-z\d.-]{0,252})$/.exec(text) ?? [];
+  if (namespace && name) return { namespace, name };
+  throw new UsageError('Write it as NAMESPACE/NAME, in lower case.');
+}
+
+/** With none of these, the cluster is asked. */
+export function saysWhere({
+  platform,
+  topology,
+  infrastructure,
+  loadBalancer,
+  targetGroup,
+}: BudgetFlags): boolean {
+  return (platform ?? topology ?? infrastructure ?? loadBalancer ?? targetGroup) !== undefined;
+}
+
+/** An option that would be ignored gives an answer that its user takes for another. */
+export function refuseContradictions(flags: BudgetFlags): void {
+  const { output, configmap, watch, existing, inFlight, margin, spot, nodeDeadline } = flags;
+  const balancer = flags.loadBalancer ?? flags.targetGroup;
+  const tuning = flags.healthCheckInterval ?? flags.healthCheckThreshold ?? flags.healthCheckTimeout;
+  const beyondTable = balancer ?? inFlight ?? margin ?? spot ?? nodeDeadline ?? configmap;
+  const faults: [unknown, string][] = [
+    [
+      (tuning ?? flags.removal) !== undefined && !balancer,
+      '--removal and the health-check options need --load-balancer or --target-group',
+    ],
+    [
+      tuning !== undefined && flags.removal === 'deregistration',
+      'health checks play no part in --removal deregistration: leave out one or the other',
+    ],
+    [
+      output === 'observed-config' && beyondTable !== undefined,
+      '-o observed-config depends on the platform and topology alone: leave out the other options',
+    ],
+    [existing !== undefined && output !== 'observed-config', '--existing needs -o observed-config'],
+    [watch && !configmap, '--watch needs --configmap NAMESPACE/NAME'],
+    [
+      watch && (flags.dryRun || output !== 'text'),
+      '--watch only writes and logs: leave out --dry-run and -o',
+    ],
+  ];
+  for (const [found, message] of faults) if (found) throw new UsageError(message);
+}
