@@ -3,7 +3,7 @@ import { licences } from './scripts/licences.mjs';
 
 export default defineConfig([
   {
-    entry: { lastcall: 'src/cli/main.ts' },
+    entry: { lastcall: 'src/cli/main.ts', 'demo-actor': 'src/cli/demo-actor.ts' },
     platform: 'node',
     target: 'node20.19',
     fixedExtension: false,
@@ -24,5 +24,6 @@ export default defineConfig([
     fixedExtension: false,
     dts: { tsgo: { path: 'node_modules/.bin/tsc' } },
     deps: { onlyBundle: [] },
+    checks: { pluginTimings: false },
   },
 ]);

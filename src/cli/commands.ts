@@ -9,6 +9,11 @@ interface CommandEntry {
 
 export const COMMANDS: CommandEntry[] = [
   {
+    name: 'demo',
+    summary: 'watch a machine being scaled in under load, without lastcall and with it',
+    load: () => import('./demo.ts'),
+  },
+  {
     name: 'agent',
     summary: 'see machines out: drain them early and hold them until they are empty',
     load: () => import('./agent.ts'),

@@ -1,0 +1,126 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { devNull, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Clock } from '../time/clock.ts';
+import { childScope, sleep, withTimeout } from '../time/wait.ts';
+import type { Timeline } from '../timeline/timeline.ts';
+import type { LifecycleAction } from './aws/hooks.ts';
+import { serveAws, type AwsServer } from './aws/server.ts';
+import { AwsStandIn } from './aws/stand-in.ts';
+import { freePorts } from './loopback.ts';
+import { Machine } from './machine.ts';
+import { SCRIPT } from './script.ts';
+import { startBalancer, startLoad, type Backend, type Tally } from './traffic.ts';
+import { startBare, startWithLastcall, webCommand, type Programs } from './workloads.ts';
+
+export interface SceneOptions {
+  clock: Clock;
+  programs: Programs;
+  withLastcall: boolean;
+  /** The only part of the user's environment that the demo's processes get. */
+  path: string | undefined;
+}
+
+/** What was seen of one scale-in. Times are milliseconds since the epoch. */
+export interface Observed {
+  requests: Tally;
+  jobStepsDone: number;
+  action: LifecycleAction;
+  /** When the balancer's checks of the machine began to fail, and when it stopped sending there. */
+  balancer: { failing?: number; down?: number };
+  /** As `lastcall run` reported it. */
+  stop?: Timeline;
+}
+
+const LOOK_EVERY_MS = 20;
+/** How long the load runs before the scale-in, and after it. */
+const STEADY_MS = 300;
+
+/** Scales in one of two machines under load. It leaves no process and no file behind, however it ends. */
+export async function playScene(options: SceneOptions, signal: AbortSignal): Promise<Observed> {
+  const { clock, path } = options;
+  const cloud = new AwsStandIn(clock);
+  const aws = await serveAws(cloud);
+  const folder = mkdtempSync(join(tmpdir(), 'lastcall-demo-'));
+  const scope = childScope(signal);
+  // Built from nothing, so that no profile, proxy, endpoint or credential of the user's can lead to a real cloud.
+  const env = {
+    ...aws.env,
+    AWS_CONFIG_FILE: devNull,
+    AWS_SHARED_CREDENTIALS_FILE: devNull,
+    PATH: path,
+    TMPDIR: folder,
+  };
+  const newMachine = () => new Machine(clock, env, (error) => scope.abort(error));
+  const stage = { cloud, aws, folder, leaving: newMachine(), staying: newMachine() };
+  try {
+    return await withTimeout(clock, SCRIPT.longestSceneMs, scope.signal, (bound) =>
+      act(options, stage, bound),
+    );
+  } finally {
+    scope.abort();
+    await Promise.all([stage.leaving.cutPower(), stage.staying.cutPower(), aws.close()]);
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+interface Stage {
+  cloud: AwsStandIn;
+  aws: AwsServer;
+  folder: string;
+  leaving: Machine;
+  staying: Machine;
+}
+
+async function act(
+  { clock, programs, withLastcall }: SceneOptions,
+  { cloud, aws, folder, leaving, staying }: Stage,
+  signal: AbortSignal,
+): Promise<Observed> {
+  const until = async <T>(probe: () => T | undefined | false): Promise<T> => {
+    for (; ; await sleep(clock, LOOK_EVERY_MS, signal)) {
+      const value = probe();
+      if (value) return value;
+    }
+  };
+  cloud.groups.add({ name: 'web', hooks: [{ name: 'drain', timeoutMs: SCRIPT.hookTimeoutMs }] });
+  const instanceId = cloud.groups.addInstance('web');
+  const poweredOff = new Promise((resolve) => cloud.onDeath(() => resolve(leaving.cutPower())));
+
+  const { webPort, readinessPort, otherPort } = await freePorts('webPort', 'readinessPort', 'otherPort');
+  signal.throwIfAborted();
+  const setup = { programs, webPort, readinessPort, folder, metadataUrl: aws.metadataUrl(instanceId) };
+  (withLastcall ? startWithLastcall : startBare)(leaving, setup);
+  staying.start('other web', webCommand(programs, otherPort));
+
+  const balancer: Observed['balancer'] = {};
+  const backends: Backend[] = [
+    {
+      port: webPort,
+      checkPort: withLastcall ? readinessPort : webPort,
+      onChange: (state) => (balancer[state] = clock.now()),
+    },
+    { port: otherPort, checkPort: otherPort },
+  ];
+  const balancerPort = await startBalancer(clock, backends, signal);
+  await until(() => backends.every(({ up }) => up) && (!withLastcall || leaving.said(/^agent: .*(started)/)));
+  const jobPid = Number(await until(() => leaving.said(/job ready (\d+)/)));
+
+  const load = startLoad(clock, balancerPort, signal);
+  await sleep(clock, STEADY_MS, signal);
+  process.kill(jobPid, 'SIGUSR2');
+  cloud.groups.scaleIn(instanceId);
+  const action = await until(() => cloud.hooks.actions[0]);
+  await poweredOff;
+  await until(() => balancer.down);
+  await sleep(clock, STEADY_MS, signal);
+
+  const report = leaving.said(/^run: (\{.*\})$/);
+  return {
+    requests: await load.finish(),
+    jobStepsDone: Number(leaving.said(/job step (\d+)/) ?? 0),
+    action,
+    balancer,
+    ...(report && { stop: (JSON.parse(report) as { timeline: Timeline }).timeline }),
+  };
+}
