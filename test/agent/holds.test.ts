@@ -4,18 +4,12 @@ import { missing } from '../beds/programs.ts';
 import { lastcall, until } from '../support/processes.ts';
 import { withCluster } from './stage.ts';
 
-/** One pod that its disruption budget will never let go. */
-async function undrainable(stage, options = {}) {
-  const { here, namespace } = stage;
-  const app = deployment({ name: 'db', ...here, graceSeconds: 2, exitMs: 500, ...options });
-  const [record] = await stage.deploy('db', 1, app, pdb({ name: 'db', namespace, maxUnavailable: 0 }));
-  return record;
-}
-
-describe.skipIf(missing('kubernetes')).concurrent('the agent holds a machine', () => {
+describe.skipIf(missing('kubernetes', 'helm')).concurrent('the agent holds a machine', () => {
   const test = withCluster();
 
-  test('pods leave during Terminating, once, and the hook is completed only in Terminating:Wait', async ({ stage }) => {
+  test('pods leave during Terminating, once, and the hook is completed only in Terminating:Wait', async ({
+    stage,
+  }) => {
     const { cloud, here, namespace } = stage;
     stage.addGroup({ terminatingMs: Infinity });
     const going = await stage.addMachine();
@@ -33,7 +27,9 @@ describe.skipIf(missing('kubernetes')).concurrent('the agent holds a machine', (
     cloud.groups.endTerminating(going.id);
     expect((await stage.settled(going)).outcome).toBe('CONTINUE');
     await until(() => cloud.queue.messages.length === 0);
-    const evictions = (await stage.user.requests()).filter(({ resource, code }) => resource === 'pods/eviction' && code === 201);
+    const evictions = (await stage.user.requests()).filter(
+      ({ resource, code }) => resource === 'pods/eviction' && code === 201,
+    );
     expect(evictions).toHaveLength(3);
     expect(agent.stderr.match(/drain started/g)).toHaveLength(1);
     expect((await stage.nodeOf(staying)).spec.unschedulable).toBeUndefined();
@@ -44,7 +40,11 @@ describe.skipIf(missing('kubernetes')).concurrent('the agent holds a machine', (
     stage.addGroup({ timeoutMs: 7000 });
     const machine = await stage.addMachine();
     await stage.startAgent();
-    const [slow] = await stage.deploy('slow', 1, pod({ name: 'slow', ...here, graceSeconds: 600, exitMs: 10_000 }));
+    const [slow] = await stage.deploy(
+      'slow',
+      1,
+      pod({ name: 'slow', ...here, graceSeconds: 600, exitMs: 10_000 }),
+    );
     const [work] = await stage.deploy('work', 1, job({ name: 'work', ...here, runMs: 15_000 }));
 
     cloud.groups.scaleIn(machine.id);
@@ -53,13 +53,17 @@ describe.skipIf(missing('kubernetes')).concurrent('the agent holds a machine', (
     expect(slow).toMatchObject({ exitCode: 0, killed: false, graceSeconds: 600 });
     expect(work).toMatchObject({ exitCode: 0, killed: false });
     expect(work.sigtermAt).toBeUndefined();
-    expect(action.endedAt).toBeGreaterThanOrEqual(Math.max(slow.endedAt, work.endedAt, action.startedAt + 7000));
+    expect(action.endedAt).toBeGreaterThanOrEqual(
+      Math.max(slow.endedAt, work.endedAt, action.startedAt + 7000),
+    );
   });
 
-  test('--heartbeat-until stops the heartbeats, and the pods are stopped before the hook runs out', async ({ stage }) => {
+  test('--heartbeat-until stops the heartbeats, and the pods are stopped before the hook runs out', async ({
+    stage,
+  }) => {
     stage.addGroup({ timeoutMs: 15_000 });
     const machine = await stage.addMachine();
-    const db = await undrainable(stage);
+    const db = await stage.undrainable();
     await stage.startAgent(['--heartbeat-until', '4s', '--heartbeat-interval', '1s']);
 
     stage.cloud.groups.scaleIn(machine.id);
@@ -73,7 +77,7 @@ describe.skipIf(missing('kubernetes')).concurrent('the agent holds a machine', (
   test("--no-heartbeat makes the hook's own timeout the deadline", async ({ stage }) => {
     stage.addGroup({ timeoutMs: 16_000 });
     const machine = await stage.addMachine();
-    const db = await undrainable(stage);
+    const db = await stage.undrainable();
     await stage.startAgent(['--no-heartbeat']);
 
     stage.cloud.groups.scaleIn(machine.id);
@@ -83,10 +87,12 @@ describe.skipIf(missing('kubernetes')).concurrent('the agent holds a machine', (
     expect(db.sigtermAt).toBeGreaterThanOrEqual(startedAt + 16_000 - 10_000 - 2000 - 50);
   });
 
-  test('--stall-timeout starts the last resort, and heartbeats go on while the pods stop', async ({ stage }) => {
+  test('--stall-timeout starts the last resort, and heartbeats go on while the pods stop', async ({
+    stage,
+  }) => {
     stage.addGroup({ timeoutMs: 7000 });
     const machine = await stage.addMachine();
-    const db = await undrainable(stage, { graceSeconds: 60, exitMs: 8000 });
+    const db = await stage.undrainable({ graceSeconds: 60, exitMs: 8000 });
     await stage.startAgent(['--stall-timeout', '1s']);
 
     stage.cloud.groups.scaleIn(machine.id);
@@ -101,23 +107,32 @@ describe.skipIf(missing('kubernetes')).concurrent('the agent holds a machine', (
     const { cloud, here, plane } = stage;
     stage.addGroup({ timeoutMs: 3_600_000 });
     const machine = await stage.addMachine();
-    const db = await undrainable(stage);
+    const db = await stage.undrainable();
     const [work] = await stage.deploy('work', 1, job({ name: 'work', ...here, runMs: 3_600_000 }));
     await stage.startAgent();
-    const status = async (...args) => (await lastcall(['status', '--kubeconfig', plane.kubeconfig, ...args])).stdout;
-    const listed = async () => JSON.parse(await status('-o', 'json')).terminations.find(({ node }) => node === machine.name);
+    const status = async (...args) =>
+      (await lastcall(['status', '--kubeconfig', plane.kubeconfig, ...args])).stdout;
+    const listed = async () =>
+      JSON.parse(await status('-o', 'json')).terminations.find(({ node }) => node === machine.name);
 
     cloud.groups.scaleIn(machine.id);
     const held = await until(async () => ((await listed()).blockers.length === 2 ? listed() : undefined));
     expect(held).toMatchObject({ instanceId: machine.id, notices: ['scale-in'], released: false });
     expect(Date.parse(held.deadline) - stage.actionOf(machine).startedAt).toBeCloseTo(48 * 3_600_000, -4);
-    expect(await status()).toMatch(new RegExp(`${machine.name} +${machine.id} +scale-in +\\w+ +in 4[78]h.*\\n  pod ${stage.namespace}/`));
+    expect(await status()).toMatch(
+      new RegExp(`${machine.name} +${machine.id} +scale-in +\\w+ +in 4[78]h.*\\n  pod ${stage.namespace}/`),
+    );
     expect([db.sigtermAt, work.sigtermAt]).toEqual([undefined, undefined]);
 
     // A warning names no deadline, so one sent 104 s ago leaves 16.
     const sentAt = Math.floor(Date.now() / 1000) * 1000 - 104_000;
     const detail = { 'instance-id': machine.id, 'instance-action': 'terminate' };
-    const warning = { id: 'spot-1', source: 'aws.ec2', 'detail-type': 'EC2 Spot Instance Interruption Warning', detail };
+    const warning = {
+      id: 'spot-1',
+      source: 'aws.ec2',
+      'detail-type': 'EC2 Spot Instance Interruption Warning',
+      detail,
+    };
     cloud.queue.send(JSON.stringify({ ...warning, time: new Date(sentAt).toISOString() }));
     expect((await stage.settled(machine)).outcome).toBe('CONTINUE');
     expect(work.sigtermAt).toBeLessThanOrEqual(db.endedAt);
@@ -125,10 +140,12 @@ describe.skipIf(missing('kubernetes')).concurrent('the agent holds a machine', (
     expect(db.sigtermAt).toBeGreaterThanOrEqual(sentAt + 120_000 - 10_000 - 2000);
   });
 
-  test('where the group retains abandoned instances, nothing is forced and the hook ends in ABANDON', async ({ stage }) => {
+  test('where the group retains abandoned instances, nothing is forced and the hook ends in ABANDON', async ({
+    stage,
+  }) => {
     stage.addGroup({ timeoutMs: 7000, retainsAbandoned: true });
     const machine = await stage.addMachine();
-    const db = await undrainable(stage);
+    const db = await stage.undrainable();
     await stage.startAgent(['--stall-timeout', '1s']);
 
     stage.cloud.groups.scaleIn(machine.id);
@@ -137,34 +154,43 @@ describe.skipIf(missing('kubernetes')).concurrent('the agent holds a machine', (
     expect(db.sigtermAt).toBeUndefined();
   });
 
-  test('a drain outlasts --node-termination-grace-period, and ends when the budget opens', async ({ stage }) => {
+  test('a drain outlasts --node-termination-grace-period, and ends when the budget opens', async ({
+    stage,
+  }) => {
     stage.addGroup();
     const machine = await stage.addMachine();
-    const db = await undrainable(stage);
+    const db = await stage.undrainable();
     await stage.startAgent(['--node-termination-grace-period', '1', '--heartbeat-interval', '500ms']);
 
     stage.cloud.groups.scaleIn(machine.id);
     await until(() => stage.actionOf(machine).heartbeats.length > 5);
     expect(db.sigtermAt).toBeUndefined();
-    await stage.plane.patch('PodDisruptionBudget', { name: 'db', namespace: stage.namespace }, { spec: { maxUnavailable: 1 } });
+    await stage.openBudget();
     expect((await stage.settled(machine)).outcome).toBe('CONTINUE');
     expect(db.exitCode).toBe(0);
   });
 
-  test('maintenance has no deadline, so it never passes a budget, and is undone when it is cancelled', async ({ stage }) => {
+  test('maintenance has no deadline, so it never passes a budget, and is undone when it is cancelled', async ({
+    stage,
+  }) => {
     const { cloud, here, plane } = stage;
     stage.addGroup();
     const machine = await stage.addMachine();
-    const db = await undrainable(stage);
+    const db = await stage.undrainable();
     const [free] = await stage.deploy('free', 1, pod({ name: 'free', ...here }));
     await stage.addMachine();
     const theirs = { key: 'team', value: 'search', effect: 'PreferNoSchedule' };
     await plane.patch('Node', { name: machine.name }, { spec: { taints: [theirs] } });
     const agent = await stage.startAgent(['--taint-node', '--stall-timeout', '1s']);
 
-    const event = cloud.ec2.scheduleMaintenance([machine.id], { start: Date.now() + 2000, end: Date.now() + 600_000 });
+    const event = cloud.ec2.scheduleMaintenance([machine.id], {
+      start: Date.now() + 2000,
+      end: Date.now() + 600_000,
+    });
     await until(() => free.endedAt && Date.now() > free.endedAt + 3000);
-    expect((await stage.nodeOf(machine)).spec.taints.map(({ key }) => key)).toContain('aws-node-termination-handler/scheduled-maintenance');
+    expect((await stage.nodeOf(machine)).spec.taints.map(({ key }) => key)).toContain(
+      'aws-node-termination-handler/scheduled-maintenance',
+    );
     cloud.ec2.endMaintenance(event);
     await agent.said('undone');
     await until(async () => (await stage.nodeOf(machine)).spec.taints.length === 1);
@@ -181,6 +207,8 @@ describe.skipIf(missing('kubernetes')).concurrent('the agent holds a machine', (
     stage.cloud.groups.scaleIn(machine.id);
     await agent.said('would complete the hook with CONTINUE');
     expect(stage.cloud.calls.filter(({ permission }) => !permission.includes(':Describe'))).toEqual([]);
-    expect((await stage.user.requests()).filter(({ verb }) => !['get', 'list', 'watch'].includes(verb))).toEqual([]);
+    expect(
+      (await stage.user.requests()).filter(({ verb }) => !['get', 'list', 'watch'].includes(verb)),
+    ).toEqual([]);
   });
 });

@@ -4,7 +4,9 @@ import { serveAws } from '../../src/demo/aws/server.ts';
 import { AwsStandIn } from '../../src/demo/aws/stand-in.ts';
 import { systemClock } from '../../src/time/clock.ts';
 import { startControlPlane } from '../beds/control-plane.ts';
+import { deployment, pdb } from '../beds/kubelet-workloads.ts';
 import { startKubelet } from '../beds/kubelet.ts';
+import { addChartUser, expectCoveredByChart } from '../deploy/permissions.ts';
 import { startLastcall, until } from '../support/processes.ts';
 
 /** A cluster of its own for the calling suite, and a `test` that gives each case a `stage` on it. */
@@ -23,6 +25,7 @@ export function withCluster() {
       await use(stage);
       if (process.env.LASTCALL_TEST_VERBOSE) console.log(agentsSaid());
       await stage.close();
+      expectCoveredByChart(stage.user);
     },
   });
 }
@@ -32,7 +35,7 @@ export async function setStage(plane, kubelet) {
   const cloud = new AwsStandIn(systemClock);
   const aws = await serveAws(cloud);
   const namespace = await plane.namespace();
-  const user = await plane.addUser(`agent-${namespace}`);
+  const user = await addChartUser(plane, `agent-${namespace}`, namespace);
   const agents = [];
   const nodeNames = new Map();
   cloud.onDeath((id) => nodeNames.has(id) && void kubelet.killNode(nodeNames.get(id)).catch(() => {}));
@@ -62,14 +65,33 @@ export async function setStage(plane, kubelet) {
 
     async join(id, options = {}) {
       nodeNames.set(id, `${namespace}-${id.slice(-6)}`);
-      await kubelet.addNode({ name: nodeNames.get(id), instanceId: id, labels: { stage: namespace }, ...options });
+      await kubelet.addNode({
+        name: nodeNames.get(id),
+        instanceId: id,
+        labels: { stage: namespace },
+        ...options,
+      });
       return nodeNames.get(id);
     },
 
     /** Resolves once it has printed `ready`. */
     async startAgent(args = [], ready = 'leading') {
-      const where = ['--queue-url', cloud.queue.url, '--kubeconfig', user.kubeconfig, '--pod-namespace', namespace];
-      const brisk = ['--pod-name', 'agent-a', '--group-poll-interval', '300ms', '--sqs-msg-visibility-timeout-sec', '2'];
+      const where = [
+        '--queue-url',
+        cloud.queue.url,
+        '--kubeconfig',
+        user.kubeconfig,
+        '--pod-namespace',
+        namespace,
+      ];
+      const brisk = [
+        '--pod-name',
+        'agent-a',
+        '--group-poll-interval',
+        '300ms',
+        '--sqs-msg-visibility-timeout-sec',
+        '2',
+      ];
       const agent = startLastcall(['agent', ...where, ...brisk, ...args], { env: aws.env });
       agents.push(agent);
       await agent.said(ready);
@@ -79,7 +101,8 @@ export async function setStage(plane, kubelet) {
     /** What the kubelet saw of an application's pods, on one machine or all. */
     podsOf: (app, machine) =>
       kubelet.records.filter(
-        (pod) => pod.namespace === namespace && pod.labels.app === app && pod.node === (machine?.name ?? pod.node),
+        (pod) =>
+          pod.namespace === namespace && pod.labels.app === app && pod.node === (machine?.name ?? pod.node),
       ),
 
     /** Creates the objects, and waits until the application has that many ready pods. */
@@ -88,7 +111,9 @@ export async function setStage(plane, kubelet) {
       await until(async () => {
         const pods = await plane.list('Pod', { namespace, labelSelector: `app=${app}` });
         const budgets = await plane.list('PodDisruptionBudget', { namespace });
-        const counted = budgets.every(({ metadata, status }) => metadata.name !== app || status.currentHealthy === count);
+        const counted = budgets.every(
+          ({ metadata, status }) => metadata.name !== app || status.currentHealthy === count,
+        );
         return counted && pods.filter(({ status }) => status.phase === 'Running').length === count;
       });
       return stage.podsOf(app);
@@ -97,7 +122,9 @@ export async function setStage(plane, kubelet) {
     nodeOf: (machine) => plane.get('Node', machine.name),
     cordoned: (machine) => until(async () => (await stage.nodeOf(machine)).spec.unschedulable),
     actionOf: (machine, hook) =>
-      cloud.hooks.actions.findLast((action) => action.instanceId === machine.id && action.hook === (hook ?? action.hook)),
+      cloud.hooks.actions.findLast(
+        (action) => action.instanceId === machine.id && action.hook === (hook ?? action.hook),
+      ),
 
     /** Resolves to the machine's lifecycle action once it has ended. */
     async settled(machine, hook) {
@@ -106,6 +133,16 @@ export async function setStage(plane, kubelet) {
       return stage.actionOf(machine, hook);
     },
 
+    /** One pod that its disruption budget will never let go. */
+    async undrainable(options = {}) {
+      const app = deployment({ name: 'db', ...stage.here, graceSeconds: 2, exitMs: 500, ...options });
+      return (await stage.deploy('db', 1, app, pdb({ name: 'db', namespace, maxUnavailable: 0 })))[0];
+    },
+    openBudget: () =>
+      plane.patch('PodDisruptionBudget', { name: 'db', namespace }, { spec: { maxUnavailable: 1 } }),
+
+    recordOf: async (machine) =>
+      JSON.parse((await stage.nodeOf(machine)).metadata.annotations['lastcall/termination']),
     callsOf: (permission) => cloud.calls.filter((call) => call.permission === permission),
 
     async close() {
