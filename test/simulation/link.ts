@@ -1,0 +1,84 @@
+import { Refusal } from '../../src/demo/aws/world.ts';
+import { withTimeout } from '../../src/time/wait.ts';
+import { refusal } from './api-server.ts';
+
+const NEVER = new Promise(() => {});
+
+/**
+ * One agent's way to one API. Its `fault` is `refused`, `silent` (packets vanish), `flaky` (errors, before or
+ * after the call has had its effect) or `throttled`.
+ */
+export class Link {
+  fault;
+  #clock;
+  #random;
+  #watches = new Set();
+
+  constructor(clock, random) {
+    this.#clock = clock;
+    this.#random = random;
+  }
+
+  fail(fault) {
+    this.fault = fault;
+    if (fault !== 'throttled') for (const sever of this.#watches) sever(fault);
+  }
+
+  async #carry(call, errors) {
+    await new Promise((resolve) => this.#clock.after(1 + this.#random() * 40, resolve));
+    const { fault } = this;
+    if (fault === 'silent') return NEVER;
+    if (fault === 'refused') throw new Error('connect ECONNREFUSED');
+    const luck = fault && this.#random();
+    if (fault === 'throttled' && luck < 0.7) throw errors.throttled();
+    if (fault === 'flaky' && luck < 0.3) throw errors.failed();
+    const reply = await call();
+    if (this.fault === 'silent') return NEVER;
+    if (fault === 'flaky' && luck < 0.6) throw new Error('read ECONNRESET');
+    return reply;
+  }
+
+  toAws(cloud) {
+    const errors = {
+      throttled: () => new Refusal('Throttling', 'Rate exceeded'),
+      failed: () => new Refusal('InternalFailure', 'An internal error occurred', 500),
+    };
+    return (call, input, signal) => this.#carry(() => cloud.handle(call, input, signal), errors);
+  }
+
+  toKubernetes(cluster) {
+    const errorsOf = (request) => ({
+      throttled: () => refusal(request, 429, 'Too many requests', { retryAfterSeconds: 1 }),
+      failed: () => refusal(request, 500, 'etcdserver: request timed out'),
+    });
+    return {
+      request: (request, { signal, timeoutMs = 30_000 }) =>
+        withTimeout(this.#clock, timeoutMs, signal, () =>
+          this.#carry(() => cluster.handle(request), errorsOf(request)),
+        ),
+      watch: async (request, listener, signal) => {
+        await this.#carry(() => {}, errorsOf(request));
+        signal.throwIfAborted();
+        await this.#watch(cluster.api, request, listener, signal);
+      },
+    };
+  }
+
+  #watch(api, request, listener, signal) {
+    return new Promise((resolve, reject) => {
+      const send = (event) => this.#clock.after(5, () => signal.aborted || listener.onEvent(event));
+      const close = api.watch(request, send, () => {
+        sever('silent');
+        this.#clock.after(5, resolve);
+      });
+      const sever = (fault) => {
+        close();
+        this.#watches.delete(sever);
+        if (fault !== 'silent') reject(new Error('read ECONNRESET'));
+      };
+      this.#watches.add(sever);
+      signal.addEventListener('abort', sever, { once: true });
+      listener.onOpen();
+    });
+  }
+}
