@@ -5,7 +5,7 @@ import { hasExpired } from './expiry.ts';
 import type { Inventory } from './inventory.ts';
 import { READ_LAG_MS, stageOf } from './lifecycle.ts';
 import type { Sighting } from './machine-watch.ts';
-import { diesRegardless, type Disposition, type Notice } from './notice.ts';
+import type { Disposition, Notice } from './notice.ts';
 
 export interface Admitted {
   sighting: Sighting;
@@ -47,7 +47,9 @@ export async function admit(
     return sighting.machine.state === 'terminated' && !tooFreshToDoubt ? 'stale' : 'foreign';
   }
   const provenWithoutNode = (await host.lookUp(instanceId, signal)) === undefined;
-  return provenWithoutNode && !diesRegardless(notice) ? 'stale' : { sighting, provenWithoutNode };
+  // With no node, only a hook is left to release, or time for one to join before a spot notice runs out.
+  const matters = kind === 'scale-in' || kind === 'spot';
+  return provenWithoutNode && !matters ? 'stale' : { sighting, provenWithoutNode };
 }
 
 async function confirm(

@@ -1,25 +1,31 @@
-import type { TimelineRecorder } from '../timeline/timeline.ts';
+import type { Clock } from '../time/clock.ts';
+import { SECOND } from '../time/duration.ts';
+import { SteadyClock } from '../time/steady-clock.ts';
 import { childScope } from '../time/wait.ts';
-import type { Drain, DrainProgress, DrainTerms, Host, HostNode } from './host.ts';
+import type { Context } from './context.ts';
+import type { Drain, DrainProgress, DrainRequest, DrainTerms, HostNode } from './host.ts';
 
 interface Running {
   drain: Drain;
   scope: AbortController;
   terms: DrainTerms;
   nodeName: string;
+  /** The time of day as the drain has it. */
+  clock: Clock;
 }
 
 /** Keeps one drain running on the terms last decided. */
 export class DrainRun {
-  readonly #host: Host;
-  readonly #timeline: TimelineRecorder;
-  readonly #onProgress: () => void;
+  readonly #context: Context;
+  readonly #termsClock: Clock;
+  readonly #reporting: Pick<DrainRequest, 'timeline' | 'onProgress'>;
   #running: Running | undefined;
 
-  constructor(host: Host, timeline: TimelineRecorder, onProgress: () => void) {
-    this.#host = host;
-    this.#timeline = timeline;
-    this.#onProgress = onProgress;
+  /** The terms' times are those of `termsClock`, which differs from the context's after a step. */
+  constructor(context: Context, termsClock: Clock, reporting: Pick<DrainRequest, 'timeline' | 'onProgress'>) {
+    this.#context = context;
+    this.#termsClock = termsClock;
+    this.#reporting = reporting;
   }
 
   get running(): boolean {
@@ -36,22 +42,32 @@ export class DrainRun {
   keep(wanted: { node: HostNode; terms: DrainTerms; under: AbortSignal } | undefined): void {
     const running = this.#current();
     if (
-      wanted &&
-      running?.nodeName === wanted.node.name &&
-      running.terms.machineGoing === wanted.terms.machineGoing
+      running?.nodeName === wanted?.node.name &&
+      running?.terms.machineGoing === wanted?.terms.machineGoing
     ) {
-      if (JSON.stringify(running.terms) !== JSON.stringify(wanted.terms)) running.drain.revise(wanted.terms);
-      running.terms = wanted.terms;
+      if (running && wanted) this.#revise(running, this.#onClock(wanted.terms, running.clock));
       return;
     }
     running?.scope.abort();
-    this.#running = undefined;
     if (!wanted) return;
-    const { node, terms, under } = wanted;
-    const scope = childScope(under);
-    const request = { terms, timeline: this.#timeline, onProgress: this.#onProgress, signal: scope.signal };
-    this.#running = { drain: this.#host.drain(node, request), scope, terms, nodeName: node.name };
-    this.#onProgress();
+    const scope = childScope(wanted.under);
+    const clock = new SteadyClock(this.#context.clock);
+    const terms = this.#onClock(wanted.terms, clock);
+    const drain = this.#context.host.drain(wanted.node, { ...this.#reporting, terms, signal: scope.signal });
+    this.#running = { drain, scope, terms, clock, nodeName: wanted.node.name };
+    this.#reporting.onProgress();
+  }
+
+  #revise(running: Running, terms: DrainTerms): void {
+    if (JSON.stringify(running.terms) === JSON.stringify(terms)) return;
+    running.terms = terms;
+    running.drain.revise(terms);
+  }
+
+  #onClock(terms: DrainTerms, clock: Clock): DrainTerms {
+    const stepMs = Math.round((clock.now() - this.#termsClock.now()) / SECOND) * SECOND;
+    const { noticeAt, deadline } = terms;
+    return { ...terms, noticeAt: noticeAt + stepMs, deadline: deadline && deadline + stepMs };
   }
 
   #current(): Running | undefined {

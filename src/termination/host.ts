@@ -19,7 +19,10 @@ export interface Host {
    * Resolves to whether the record would survive a restart of the agent.
    */
   store(node: HostNode, update: NodeUpdate, signal: AbortSignal): Promise<boolean>;
-  /** Empties a withdrawn node and keeps it empty until aborted. Safe to start again after a restart. */
+  /**
+   * Empties a withdrawn node and keeps it empty until aborted. Safe to start again after a restart.
+   * It reads the time of day once, and counts on from there on the monotonic clock.
+   */
   drain(node: HostNode, request: DrainRequest): Drain;
   /** Undoes what lastcall itself did to the node, and clears the record last. Safe to repeat. */
   restore(node: HostNode, signal: AbortSignal): Promise<void>;

@@ -1,4 +1,5 @@
 import { MINUTE } from '../time/duration.ts';
+import { SteadyClock } from '../time/steady-clock.ts';
 import { Wakeup } from '../time/wakeup.ts';
 import { Activity } from './activity.ts';
 import type { Admitted } from './admission.ts';
@@ -38,6 +39,8 @@ export class Termination {
   readonly instanceId: string;
   hold: Hold | undefined;
   readonly #around: Surroundings;
+  /** Follows the time of day only until there is a deadline. */
+  readonly #clock: SteadyClock;
   readonly #signal: AbortSignal;
   readonly #wakeup: Wakeup;
   readonly #notices: NoticeBook;
@@ -53,10 +56,12 @@ export class Termination {
   #undone = false;
 
   constructor(around: Surroundings, { sighting, provenWithoutNode }: Admitted, signal: AbortSignal) {
-    const { context, ended, onCrash } = around;
+    const { ended, onCrash } = around;
+    this.#clock = new SteadyClock(around.context.clock);
+    const context = { ...around.context, clock: this.#clock };
     const { instanceId } = sighting.machine;
     this.instanceId = instanceId;
-    this.#around = around;
+    this.#around = { ...around, context };
     this.#signal = signal;
     this.#wakeup = new Wakeup(context.clock);
     const { ring } = this.#wakeup;
@@ -66,7 +71,10 @@ export class Termination {
     this.#deliberation = new Deliberation(context);
     const resumed = recordIn(this.#tracker.node?.record);
     this.#narrator = new Narrator(context, instanceId, () => this.view(), resumed);
-    this.#drain = new DrainRun(context.host, this.#narrator.timeline, ring);
+    this.#drain = new DrainRun(around.context, this.#clock, {
+      timeline: this.#narrator.timeline,
+      onProgress: ring,
+    });
     this.#keeper = new RecordKeeper({ context, wanted: this.#wanted, tell: this.#tell, onChange: ring });
     const activity = (work: (signal: AbortSignal) => Promise<void>) => new Activity(work, ring, onCrash);
     this.#activities = {
@@ -136,7 +144,6 @@ export class Termination {
     const signal = this.#signal;
     this.#machine.run(signal).catch(this.#around.onCrash);
     while (!signal.aborted && !this.#reconcile()) {
-      // The time of day can step, so a far deadline is looked at again on the way.
       await this.#wakeup.wait(Math.min(this.#deliberation.decision.reviewInMs, MINUTE), signal);
     }
     this.#keepWorking(undefined);
@@ -146,6 +153,7 @@ export class Termination {
 
   /** Says whether the termination is over. */
   #reconcile(): boolean {
+    if (this.#deliberation.decision.deadline === undefined) this.#clock.set();
     const leading = this.#around.leadership();
     const notices = this.#noticesInForce();
     this.#activities.hold.keep(this.hold && this.#signal);
@@ -164,7 +172,7 @@ export class Termination {
     if (this.#awaitingRecord.length > 0 && this.#keeper.durable && this.#keeper.isCurrent)
       this.#answer('recorded');
     // A node can still join between a spot notice and its deadline.
-    const now = this.#around.context.clock.now();
+    const now = this.#clock.now();
     return this.#tracker.provenAbsent && settled && !notices.some(({ deadline = now }) => deadline > now);
   }
 
@@ -173,7 +181,7 @@ export class Termination {
     const cordonedBoot = this.#deliberation.memory.cordoned?.bootId;
     const rebooted = node?.ready === true && cordonedBoot !== undefined && node.bootId !== cordonedBoot;
     const evidence = { ...this.#machine.sighting, rebooted, stage: this.hold?.status().stage };
-    this.#notices.dropExpired(evidence, this.#around.context.clock.now());
+    this.#notices.dropExpired(evidence, this.#clock.now());
     if (!this.#notices.all.some(({ kind }) => kind === 'scale-in')) this.hold = this.#storedHold = undefined;
     return this.#notices.all;
   }

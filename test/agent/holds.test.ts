@@ -116,7 +116,12 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('the agent holds a mac
       JSON.parse(await status('-o', 'json')).terminations.find(({ node }) => node === machine.name);
 
     cloud.groups.scaleIn(machine.id);
-    const held = await until(async () => ((await listed()).blockers.length === 2 ? listed() : undefined));
+    const held = await until(async () =>
+      [await listed()].find(
+        ({ blockers, deadline }) =>
+          deadline && blockers.filter(({ subject }) => subject.startsWith('pod ')).length === 2,
+      ),
+    );
     expect(held).toMatchObject({ instanceId: machine.id, notices: ['scale-in'], released: false });
     expect(Date.parse(held.deadline) - stage.actionOf(machine).startedAt).toBeCloseTo(48 * 3_600_000, -4);
     expect(await status()).toMatch(

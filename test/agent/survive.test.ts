@@ -110,7 +110,7 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('a termination survive
     const { heartbeats } = stage.actionOf(machine);
     const before = heartbeats.length;
     await until(() => heartbeats.length > before);
-    expect((await stage.recordOf(machine)).status.deadline).toBe(deadline);
+    expect(await until(async () => (await stage.recordOf(machine)).status.deadline)).toBe(deadline);
     await stage.openBudget();
     expect((await stage.settled(machine)).outcome).toBe('CONTINUE');
   });

@@ -24,7 +24,8 @@ export async function simulate(seed, write) {
   const troubleEndsAt = clock.now() + TROUBLE_MS + 5000;
   await world.runUntil(() => {
     reach.push(sampleReach(world));
-    return clock.now() > troubleEndsAt && unfinishedIn(world).length === 0;
+    const calm = [{ to: troubleEndsAt }, ...scenario.faults].every(({ to }) => clock.now() > to);
+    return calm && unfinishedIn(world).length === 0;
   }, 20 * MINUTE);
   const unfinished = unfinishedIn(world);
   for (const agent of world.agents) agent.stop();
