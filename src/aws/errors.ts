@@ -19,7 +19,7 @@ export const NO_CREDENTIALS = 'NoCredentials';
 const DENIED = /^(AccessDenied(Exception)?|UnauthorizedOperation)$/;
 const THROTTLED = /^(Throttling(Exception)?|RequestLimitExceeded|RequestThrottled|KmsThrottled|OverLimit)$/;
 const REJECTED_CREDENTIALS =
-  /^(InvalidClientTokenId|UnrecognizedClientException|AuthFailure|ExpiredToken(Exception)?|SignatureDoesNotMatch|InvalidSignatureException|InvalidSecurity)$/;
+  /^(InvalidClientTokenId|UnrecognizedClientException|AuthFailure|ExpiredToken(Exception)?|SignatureDoesNotMatch|InvalidSignatureException|InvalidSecurity|InvalidIdentityTokenException)$/;
 
 /** Says what failed and what would cure it. The original is not kept as a cause: it holds the signed request. */
 export function explain(call: AwsCall, error: unknown): Error {
@@ -27,6 +27,10 @@ export function explain(call: AwsCall, error: unknown): Error {
   // A complaint about a signature goes on to quote the request, session token included.
   const [said = ''] = messageOf(error).split('\n');
   const permission = permissionFor(call);
+  // The SDK assumes a role on the way to the call, and that refusal arrives as the call's own.
+  if (REJECTED_CREDENTIALS.test(code) || said.includes('sts:AssumeRole')) {
+    return new AwsError(NO_CREDENTIALS, `AWS rejected the credentials for ${permission}: ${said}`);
+  }
   if (DENIED.test(code)) {
     return new DeniedError(permission, `AWS denied ${permission}: allow it in the IAM policy (${said})`);
   }
@@ -37,9 +41,6 @@ export function explain(call: AwsCall, error: unknown): Error {
   if (code === 'CredentialsProviderError') {
     const cure = 'give this process an IAM role, or set AWS_PROFILE';
     return new AwsError(NO_CREDENTIALS, `there are no AWS credentials for ${permission}: ${cure} (${said})`);
-  }
-  if (REJECTED_CREDENTIALS.test(code)) {
-    return new AwsError(NO_CREDENTIALS, `AWS rejected the credentials for ${permission}: ${said}`);
   }
   return new AwsError(code, `${permission} failed: ${said}`);
 }

@@ -43,4 +43,9 @@ export const COMMANDS: CommandEntry[] = [
     summary: 'find every wait that outlasts the one around it, in manifests, jobs or a cluster',
     load: () => import('./check.ts'),
   },
+  {
+    name: 'doctor',
+    summary: "find what would fail at the next scale-in, given the agent's options; changes nothing",
+    load: () => import('./doctor.ts'),
+  },
 ];

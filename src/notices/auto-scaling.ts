@@ -114,11 +114,8 @@ async function replyTo(call: Promise<unknown>): Promise<ActionReply> {
     await call;
     return 'accepted';
   } catch (error) {
-    // A hook or group that has been deleted took its actions with it.
-    const over = /No active Lifecycle Action found|No Lifecycle Hook found|Group\b.* not found/i;
-    if (error instanceof AwsError && error.code === 'ValidationError' && over.test(error.message)) {
+    if (error instanceof AwsError && error.message.includes('No active Lifecycle Action found'))
       return 'no-action';
-    }
     throw error;
   }
 }

@@ -115,10 +115,10 @@ function hookNotice(
   addressedToUs: boolean,
 ): Notice {
   const launch = hook.LifecycleTransition === 'autoscaling:EC2_INSTANCE_LAUNCHING';
-  const { AutoScalingGroupName: group, LifecycleActionToken: token } = hook;
+  const group = hook.AutoScalingGroupName;
   return {
     kind: launch ? 'launch' : 'scale-in',
-    id: token,
+    id: hook.LifecycleActionToken,
     eventId: `asg-lifecycle-term-${hex(messageId)}`,
     instanceId: hook.EC2InstanceId,
     source: 'queue',
@@ -127,7 +127,6 @@ function hookNotice(
     action: {
       group,
       hook: hook.LifecycleHookName,
-      token,
       intoWarmPool: hook.Destination === 'WarmPool',
       addressedToUs,
     },

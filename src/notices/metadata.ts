@@ -29,6 +29,8 @@ export interface MetadataSourceOptions {
   clock: Clock;
   log: Logger;
   watch: Record<Watched, boolean>;
+  /** What an earlier run stored. Maintenance or a rebalance that is no longer listed is then cancelled. */
+  recorded?: () => Notice[];
   /** Told of each poll that has ended, with its error if it failed. */
   onPoll?: (error: unknown, item: Watched) => void;
 }
@@ -56,6 +58,8 @@ async function watchItem(
   const { metadata, instanceId, clock, log, onPoll } = options;
   const item: Item = ITEMS[name](instanceId);
   const ledger = new Ledger(instanceId, deliver);
+  for (const notice of options.recorded?.() ?? [])
+    if (notice.kind === name && name !== 'spot') ledger.recall(notice);
   const pause = new Wakeup(clock);
   let failing = false;
   while (!signal.aborted) {
@@ -90,6 +94,10 @@ class Ledger {
   constructor(instanceId: string, deliver: Deliver) {
     this.#instanceId = instanceId;
     this.#deliver = deliver;
+  }
+
+  recall(notice: Notice): void {
+    this.#entries.set(notice.id, { fact: notice, notice });
   }
 
   update(facts: Fact[], now: number): void {

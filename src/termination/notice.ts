@@ -41,7 +41,6 @@ export function diesRegardless({ kind }: Pick<Notice, 'kind'>): boolean {
 export interface NoticeAction {
   group: string;
   hook: string;
-  token?: string;
   /** The machine is on its way into a warm pool, from a launch or from service. */
   intoWarmPool: boolean;
   /** The hook itself sent this to our queue, directly or by SNS. EventBridge delivers everyone's hooks. */

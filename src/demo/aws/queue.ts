@@ -4,6 +4,11 @@ import { Wakeup } from '../../time/wakeup.ts';
 import { ACCOUNT, arnOf, atMost, isoSeconds, Refusal, REGION, type Api, type World } from './world.ts';
 
 const NAME = 'lastcall';
+const ALLOW_EVENTBRIDGE = {
+  Effect: 'Allow',
+  Principal: { Service: 'events.amazonaws.com' },
+  Action: 'sqs:SendMessage',
+};
 
 export interface Message {
   id: string;
@@ -22,7 +27,7 @@ export class Queue {
   retentionMs: number = 96 * HOUR;
   visibilityMs: number = 30 * SECOND;
   /** Further attributes to report, such as `RedrivePolicy`. */
-  attributes: Record<string, string> = {};
+  attributes: Record<string, string> = { Policy: JSON.stringify({ Statement: [ALLOW_EVENTBRIDGE] }) };
   /** Every body ever sent, for replaying. */
   readonly sent: string[] = [];
   readonly #world: World;

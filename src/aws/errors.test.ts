@@ -1,0 +1,23 @@
+import { inspect } from 'node:util';
+import { expect, test } from 'vitest';
+import { explain, NO_CREDENTIALS } from './errors.ts';
+
+const explained = (name, message) =>
+  explain('sqs:ReceiveMessage', Object.assign(new Error(message), { name }));
+
+test('a complaint about the signature does not pass on the session token', () => {
+  const error = explained('SignatureDoesNotMatch', 'It does not match.\n\nx-amz-security-token:SECRET');
+  expect(error.code).toBe(NO_CREDENTIALS);
+  expect(inspect(error)).not.toContain('SECRET');
+});
+
+test('a role that cannot be assumed is not taken for a missing permission', () => {
+  expect(explained('AccessDenied', 'Not authorized to perform sts:AssumeRoleWithWebIdentity').code).toBe(
+    NO_CREDENTIALS,
+  );
+  expect(explained('CredentialsProviderError', 'Could not load credentials').message).toContain('IAM role');
+});
+
+test("an encrypted queue's denial names the key's permission", () => {
+  expect(explained('KmsAccessDenied', 'no').permission).toBe('kms:Decrypt');
+});

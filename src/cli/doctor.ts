@@ -1,0 +1,77 @@
+import { Option, type Command } from 'commander';
+import { createAws } from '../aws/client.ts';
+import { readIdentity } from '../aws/identity.ts';
+import { MetadataClient } from '../aws/metadata.ts';
+import { parseQueueUrl, regionFor } from '../aws/queue-url.ts';
+import { diagnose, type Surroundings } from '../doctor/doctor.ts';
+import { drawDiagnosis } from '../doctor/report.ts';
+import type { Cluster } from '../doctor/setup.ts';
+import { UsageError } from '../errors/errors.ts';
+import { systemClock as clock } from '../time/clock.ts';
+import { MINUTE } from '../time/duration.ts';
+import { withTimeout } from '../time/wait.ts';
+import { painter } from '../timeline/terminal.ts';
+import { defineWithAgentOptions, type AgentSettings } from './agent-options.ts';
+import { connect } from './kubernetes.ts';
+import { loggerFor } from './logging.ts';
+import { outputOption, parsedBy } from './options.ts';
+import { print, printJson, stopSignal } from './process.ts';
+import { screenOf } from './report.ts';
+
+interface DoctorFlags {
+  output: 'text' | 'json';
+  serviceAccount?: Cluster['serviceAccount'];
+}
+
+export function define(command: Command): void {
+  const help = "ask about this service account's RBAC, not that of the current login";
+  command
+    .addOption(
+      new Option('--service-account <namespace/name>', help).argParser(parsedBy(parseServiceAccount)),
+    )
+    .addOption(outputOption());
+  defineWithAgentOptions(command, async (settings) => {
+    const flags = command.opts<DoctorFlags>();
+    const signal = stopSignal();
+    const diagnosis = await diagnose(settings, surroundingsOf(settings, flags, signal), signal);
+    if (flags.output === 'json') printJson(diagnosis);
+    else print(drawDiagnosis(diagnosis, painter(screenOf(process.stdout).color)));
+    if (diagnosis.findings.some(({ severity }) => severity === 'error')) process.exitCode = 1;
+  });
+}
+
+function surroundingsOf(
+  settings: AgentSettings,
+  { serviceAccount }: DoctorFlags,
+  signal: AbortSignal,
+): Surroundings {
+  const { mode, aws, kubernetes, self } = settings;
+  const queue = mode.source === 'queue' ? parseQueueUrl(mode.queueUrl) : undefined;
+  const region = queue ? regionFor(queue, aws.region) : aws.region;
+  return {
+    clock,
+    queue,
+    aws: (ownRegion = '') => createAws({ clock, region: region ?? ownRegion, endpoint: aws.endpoint }),
+    async cluster() {
+      const { client, namespace } = await connect({ ...kubernetes, dryRun: true });
+      return { client, namespace: self.namespace ?? serviceAccount?.namespace ?? namespace, serviceAccount };
+    },
+    identity: () => readIdentity(new MetadataClient({ clock, url: settings.metadata.url }), signal),
+    nomadInstances: () => withTimeout(clock, MINUTE, signal, (bound) => readNomadInstances(settings, bound)),
+  };
+}
+
+async function readNomadInstances({ mode, log }: AgentSettings, signal: AbortSignal): Promise<string[]> {
+  if (mode.host !== 'nomad') return [];
+  const { openNomadHost } = await import('./nomad.ts');
+  const logger = loggerFor({ logLevel: log.level, jsonLogging: log.json });
+  const host = await openNomadHost({ address: mode.nomadAddress, clock, log: logger }, signal);
+  await host.watch(() => {}, signal);
+  return [...host.nodes()].map(({ instanceId }) => instanceId);
+}
+
+function parseServiceAccount(text: string): Cluster['serviceAccount'] {
+  const [, namespace, name] = /^([^/:\s]+)[/:]([^/:\s]+)$/.exec(text) ?? [];
+  if (!namespace || !name) throw new UsageError('write it like kube-system/lastcall');
+  return { namespace, name };
+}

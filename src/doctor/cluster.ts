@@ -1,0 +1,56 @@
+import { instanceIdOf } from '../drain/host-node.ts';
+import { NODES, PODS } from '../kubernetes/resources.ts';
+import type { Examination } from './examination.ts';
+import { some, type Finding } from './finding.ts';
+import { graceFinding, type GroupHold } from './pods.ts';
+import type { Cluster, Setup } from './setup.ts';
+
+/** The instance of each node that the agent would look after, by the node's name. */
+export async function readNodes(exam: Examination, { client }: Cluster): Promise<Map<string, string>> {
+  const instances = new Map<string, string>();
+  const unmatched: string[] = [];
+  for await (const { items } of client.pages(NODES, {}, { signal: exam.signal })) {
+    for (const node of items ?? []) {
+      const { name, labels } = node.metadata;
+      const instanceId = instanceIdOf(node);
+      if (instanceId) instances.set(name, instanceId);
+      else if (labels?.['eks.amazonaws.com/compute-type'] !== 'fargate') unmatched.push(name);
+    }
+  }
+  if (unmatched.length === 0) return instances;
+  exam.add([
+    {
+      rule: 'provider-id',
+      severity: instances.size === 0 ? 'error' : 'warning',
+      object: 'nodes',
+      message: `spec.providerID names no EC2 instance on ${some(unmatched)}, which will never be drained`,
+      fix: 'run the AWS cloud controller manager, or start the kubelet with --provider-id aws:///ZONE/INSTANCE',
+    },
+  ]);
+  return instances;
+}
+
+export async function requireNode({ client }: Cluster, name: string, signal: AbortSignal): Promise<void> {
+  if (!(await client.get(NODES, { name }, { signal })))
+    throw new Error(`there is no Node ${name}: check --node-name`);
+}
+
+/** One finding for each workload and group, however many pods it has. */
+export async function podFindings(
+  setup: Setup,
+  { client }: Cluster,
+  holdOn: (node: string) => GroupHold | undefined,
+  signal: AbortSignal,
+): Promise<Finding[]> {
+  const { source, nodeName } = setup.mode;
+  const scope = source === 'metadata' ? { fieldSelector: `spec.nodeName=${nodeName}` } : {};
+  const findings = new Map<string, Finding>();
+  for await (const { items } of client.pages(PODS, scope, { signal })) {
+    for (const pod of items ?? []) {
+      const hold = holdOn(pod.spec?.nodeName ?? '');
+      const finding = hold && graceFinding(pod, hold, setup);
+      if (finding) findings.set(`${finding.object} ${hold.group}`, finding);
+    }
+  }
+  return [...findings.values()];
+}

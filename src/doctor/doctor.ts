@@ -1,0 +1,98 @@
+import type { Aws } from '../aws/calls.ts';
+import type { Identity } from '../aws/identity.ts';
+import type { QueueAddress } from '../aws/queue-url.ts';
+import type { Clock } from '../time/clock.ts';
+import { examineCloud } from './cloud.ts';
+import { podFindings, readNodes, requireNode } from './cluster.ts';
+import { Examination } from './examination.ts';
+import type { Finding } from './finding.ts';
+import { rbacFindings } from './rbac.ts';
+import { usesAws, type Cluster, type Setup } from './setup.ts';
+
+/** The ways to what the agent would use. */
+export interface Surroundings {
+  clock: Clock;
+  queue?: QueueAddress;
+  /** Given the machine's own region, where there is no queue. */
+  aws(region?: string): Aws;
+  cluster(): Promise<Cluster>;
+  identity(): Promise<Identity>;
+  /** The instances of the nodes. */
+  nomadInstances(): Promise<string[]>;
+}
+
+export interface Diagnosis {
+  findings: Finding[];
+  /** What was examined, with or without findings. */
+  checked: string[];
+}
+
+const SEVERITIES = ['error', 'warning', 'info'];
+
+/** Finds what would fail at the next scale-in, and changes nothing. */
+export async function diagnose(setup: Setup, around: Surroundings, signal: AbortSignal): Promise<Diagnosis> {
+  const exam = new Examination(around.clock, signal);
+  const cluster = setup.mode.host === 'kubernetes' ? await examineAccess(exam, setup, around) : undefined;
+  const { nodes, region } = await findMachines(exam, setup, around, cluster);
+  if (usesAws(setup) && (around.queue || nodes.size > 0)) {
+    const cloud = { aws: around.aws(region), queue: around.queue };
+    const holds = await examineCloud(exam, setup, cloud, [...new Set(nodes.values())]);
+    const holdOn = (node: string) => holds.get(nodes.get(node) ?? '');
+    if (cluster && holds.size > 0 && !setup.policy.cordonOnly) {
+      exam.add((await exam.look('pods', () => podFindings(setup, cluster, holdOn, signal))) ?? []);
+    }
+  } else if (!usesAws(setup)) {
+    const message =
+      "none is held, so a drain has only a hook's own timeout, and the machine then waits out the rest of it";
+    exam.add([
+      {
+        rule: 'no-hold',
+        severity: 'info',
+        object: 'hooks',
+        message,
+        fix: 'pass --hook-name, with AWS credentials',
+      },
+    ]);
+  }
+  const rank = ({ severity }: Finding) => SEVERITIES.indexOf(severity);
+  return { findings: exam.findings.toSorted((a, b) => rank(a) - rank(b)), checked: exam.checked };
+}
+
+function examineAccess(exam: Examination, setup: Setup, around: Surroundings): Promise<Cluster | undefined> {
+  return exam.look('RBAC', async () => {
+    const cluster = await around.cluster();
+    exam.add(await rbacFindings(setup, cluster, exam.signal));
+    return cluster;
+  });
+}
+
+async function findMachines(
+  exam: Examination,
+  { mode }: Setup,
+  around: Surroundings,
+  cluster: Cluster | undefined,
+): Promise<{ nodes: Map<string, string>; region?: string }> {
+  if (mode.source === 'metadata') {
+    const { nodeName = '' } = mode;
+    if (cluster) await exam.look(`node ${nodeName}`, () => requireNode(cluster, nodeName, exam.signal));
+    const identity = await exam.look('instance metadata', () => around.identity());
+    return { nodes: new Map(identity && [[nodeName, identity.instanceId]]), region: identity?.region };
+  }
+  if (mode.host === 'kubernetes' && !cluster) return { nodes: new Map() };
+  const nodes = await exam.look('nodes', async () =>
+    cluster ? readNodes(exam, cluster) : new Map((await around.nomadInstances()).map((id) => [id, id])),
+  );
+  if (nodes?.size === 0 && !exam.findings.some(({ object }) => object === 'nodes')) {
+    const message = 'no node is an EC2 instance, so no group or hook was checked';
+    exam.add([
+      {
+        rule: 'no-nodes',
+        severity: 'error',
+        object: 'nodes',
+        message,
+        fix: 'check that this is the right cluster',
+      },
+    ]);
+  }
+  return { nodes: nodes ?? new Map<string, string>() };
+}

@@ -1,0 +1,32 @@
+/** Something that would go wrong at the next scale-in. */
+export interface Finding {
+  rule: string;
+  /** `error`: it will fail. `warning`: a feature is lost, or it may fail. `info`: what could not be known. */
+  severity: 'error' | 'warning' | 'info';
+  /** What it is about, such as `group workers`. */
+  object: string;
+  message: string;
+  fix: string;
+}
+
+const MOST_NAMED = 3;
+
+/** `a, b, c and 4 more`. */
+export function some(names: readonly string[]): string {
+  const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : '';
+  return names.slice(0, MOST_NAMED).join(', ') + more;
+}
+
+/** A name as one word of a shell command, since cures are pasted into one. */
+export function word(name: string): string {
+  return /^[\w./:@=,-]+$/.test(name) ? name : `'${name.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+export function groupBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}

@@ -1,0 +1,75 @@
+import type { Hook, Machine } from '../termination/cloud.ts';
+import { heartbeatIntervalMs } from '../termination/hold-timing.ts';
+import { ownHooks } from '../termination/hooks.ts';
+import { formatDuration } from '../time/duration.ts';
+import { some, word, type Finding } from './finding.ts';
+import type { Setup } from './setup.ts';
+
+/** The groups behind EKS managed node groups, whose nodes EKS drains itself. */
+export function isEksManaged(group: string): boolean {
+  return /^eks-.*[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(group);
+}
+
+/** `group` is empty for machines that are in none, which something else may look after. */
+export function tagFindings(group: string, machines: Machine[], tag = ''): Finding[] {
+  const untagged = machines.filter(({ managed }) => !managed).map(({ instanceId }) => instanceId);
+  if (untagged.length === 0) return [];
+  const onGroup = word(
+    `ResourceId=${group},ResourceType=auto-scaling-group,Key=${tag},Value=,PropagateAtLaunch=true`,
+  );
+  const commands = [
+    group && `aws autoscaling create-or-update-tags --tags ${onGroup}`,
+    `aws ec2 create-tags --tags ${word(`Key=${tag},Value=`)} --resources ${untagged.join(' ')}`,
+  ];
+  return [
+    {
+      rule: 'managed-tag',
+      severity: group === '' || isEksManaged(group) ? 'warning' : 'error',
+      object: group ? `group ${group}` : 'instances in no group',
+      message: `the tag ${tag} is missing from ${some(untagged)}, whose notices are ignored`,
+      fix: commands.filter(Boolean).join(' && '),
+    },
+  ];
+}
+
+/** The termination hooks that the agent would hold. One that sends to a topic is given the benefit of the doubt. */
+export function heldHooks(hooks: Hook[], { hold }: Setup): Hook[] {
+  return ownHooks(hooks, 'terminate', hold.hookNames, new Set(hooks.map(({ name }) => name)));
+}
+
+export function hookFindings(group: string, hooks: Hook[], setup: Setup): Finding[] {
+  const { hookNames, heartbeat, intervalMs } = setup.hold;
+  const findings: Finding[] = [];
+  const add = (rule: string, severity: Finding['severity'], message: string, fix: string) =>
+    findings.push({ rule, severity, object: `group ${group}`, message, fix });
+  const names = hooks.filter(({ transition }) => transition === 'terminate').map(({ name }) => name);
+  const held = heldHooks(hooks, setup);
+
+  if (names.length === 0) {
+    const settings =
+      '--lifecycle-transition autoscaling:EC2_INSTANCE_TERMINATING --heartbeat-timeout 1800 --default-result CONTINUE';
+    const fix = `${putHook(group, hookNames[0] ?? 'lastcall')} ${settings}`;
+    add('no-hook', 'error', 'it has no termination hook, so nothing holds a machine while it drains', fix);
+  } else if (held.length === 0) {
+    const why = hookNames.length > 0 ? `is named ${hookNames.join(' or ')}` : 'is known to be ours';
+    const message = `none of its termination hooks (${names.join(', ')}) ${why}, so none is held or completed`;
+    add('hook-not-ours', 'error', message, 'pass --hook-name with the one that is for lastcall');
+  }
+  for (const { name, target, timeoutMs } of held) {
+    if (target === 'topic' && hookNames.length === 0) {
+      const message = `the hook ${name} sends to an SNS topic, and is held only if that leads to the queue`;
+      add('hook-unproven', 'warning', message, `if it is for lastcall, pass --hook-name ${word(name)}`);
+    }
+    const usedMs = heartbeatIntervalMs({ heartbeat, heartbeatIntervalMs: intervalMs }, timeoutMs);
+    if (intervalMs !== undefined && usedMs !== intervalMs) {
+      const [asked, timeout, used] = [intervalMs, timeoutMs, usedMs].map(formatDuration);
+      const message = `--heartbeat-interval ${asked} would let the hook ${name} time out (${timeout}), so ${used} is used`;
+      add('heartbeat-interval', 'warning', message, 'leave --heartbeat-interval out');
+    }
+  }
+  return findings;
+}
+
+export function putHook(group: string, hook: string): string {
+  return `aws autoscaling put-lifecycle-hook --auto-scaling-group-name ${word(group)} --lifecycle-hook-name ${word(hook)}`;
+}

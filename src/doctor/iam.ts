@@ -1,0 +1,97 @@
+import { permissionFor, type AwsCall, type AwsInput } from '../aws/calls.ts';
+import { AwsError } from '../aws/errors.ts';
+import { DeniedError } from '../errors/remote.ts';
+import type { Finding } from './finding.ts';
+import { iamNeeds, unmet } from './permissions.ts';
+import type { Cloud, Setup } from './setup.ts';
+
+// IAM has no way to ask, so a probe makes the call, about something that does not exist.
+const NO_INSTANCE = 'i-00000000000000000';
+const NO_NAME = 'lastcall-permission-probe';
+
+type Probes = { [Call in AwsCall]?: AwsInput<Call> };
+
+/** Tries the IAM actions that do not depend on a group. Rejects if AWS gives no verdict. */
+export function iamFindings(setup: Setup, cloud: Cloud, signal: AbortSignal): Promise<Finding[]> {
+  const { aws, queue } = cloud;
+  const partition = aws.region.startsWith('cn-')
+    ? 'aws-cn'
+    : aws.region.startsWith('us-gov-')
+      ? 'aws-us-gov'
+      : 'aws';
+  const TargetGroupArn = `arn:${partition}:elasticloadbalancing:${aws.region}:${queue?.account}:targetgroup/${NO_NAME}/${'0'.repeat(16)}`;
+  return probe(setup, cloud, 'IAM', signal, {
+    'sqs:DeleteMessageBatch': { QueueUrl: queue?.url, Entries: [{ Id: '0', ReceiptHandle: NO_NAME }] },
+    'ec2:DescribeInstances': { Filters: [{ Name: 'instance-id', Values: [NO_INSTANCE] }] },
+    'autoscaling:DescribeAutoScalingInstances': { InstanceIds: [NO_INSTANCE] },
+    'autoscaling:DescribeAutoScalingGroups': { AutoScalingGroupNames: [NO_NAME] },
+    'autoscaling:DescribeLifecycleHooks': { AutoScalingGroupName: NO_NAME },
+    'autoscaling:DescribeScalingActivities': { AutoScalingGroupName: NO_NAME },
+    'elbv2:DescribeTargetGroups': { PageSize: 1 },
+    'elbv2:DescribeTargetHealth': { TargetGroupArn },
+    'elbv2:DescribeTargetGroupAttributes': { TargetGroupArn },
+    'elb:DescribeLoadBalancers': { PageSize: 1 },
+    'elb:DescribeInstanceHealth': { LoadBalancerName: NO_NAME },
+    'elb:DescribeLoadBalancerAttributes': { LoadBalancerName: NO_NAME },
+  });
+}
+
+/** Tries a heartbeat and a completion in a real group, since a policy may allow them group by group. */
+export function holdFindings(
+  setup: Setup,
+  cloud: Cloud,
+  group: string,
+  signal: AbortSignal,
+): Promise<Finding[]> {
+  const action = { AutoScalingGroupName: group, LifecycleHookName: NO_NAME, InstanceId: NO_INSTANCE };
+  return probe(setup, cloud, `group ${group}`, signal, {
+    'autoscaling:RecordLifecycleActionHeartbeat': action,
+    'autoscaling:CompleteLifecycleAction': { ...action, LifecycleActionResult: 'CONTINUE' },
+  });
+}
+
+/** The actions that no call can try without an effect. */
+export function unprobed(setup: Setup): string[] {
+  return iamNeeds(setup).flatMap(({ grants }) =>
+    grants.filter((action) => /:(Receive|Register|Deregister)/.test(action)),
+  );
+}
+
+async function probe(
+  setup: Setup,
+  { aws }: Cloud,
+  object: string,
+  signal: AbortSignal,
+  probes: Probes,
+): Promise<Finding[]> {
+  const needs = iamNeeds(setup);
+  const wanted = (Object.keys(probes) as AwsCall[]).filter((call) =>
+    needs.some(({ grants }) => grants.includes(permissionFor(call))),
+  );
+  const outcomes = await Promise.all(
+    wanted.map((call) => aws.call(call, probes[call] ?? {}, signal).catch((error: unknown) => error)),
+  );
+  const denied = outcomes
+    .filter((outcome) => outcome instanceof DeniedError)
+    .map(({ permission }) => permission);
+  const failure = outcomes.find((outcome) => outcome instanceof Error && !isVerdict(outcome));
+  if (failure && denied.length === 0) throw failure;
+  return unmet(
+    needs,
+    (action) => denied.includes(action),
+    (missing) => ({
+      rule: 'iam',
+      object,
+      denial: `IAM denies ${missing.join(', ')}`,
+      fix: `add to the IAM policy: ${JSON.stringify({ Effect: 'Allow', Action: missing, Resource: '*' })}`,
+    }),
+  );
+}
+
+/** A complaint about the thing that does not exist comes from past IAM. */
+function isVerdict(error: Error): boolean {
+  return (
+    error instanceof DeniedError ||
+    (error instanceof AwsError && /Validation|NotFound|Invalid|NotExist/.test(error.code))
+  );
+}

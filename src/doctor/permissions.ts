@@ -1,0 +1,155 @@
+// The one table of what the agent needs. The doctor, the start-up check and the tests of deploy/ all read it.
+import type { Verb } from '../kubernetes/api.ts';
+import type { Finding } from './finding.ts';
+import { usesAws, type Setup } from './setup.ts';
+
+export interface Need<Grant> {
+  grants: Grant[];
+  /** The agent does not start without it. */
+  required: boolean;
+  /** What happens without it. */
+  without: string;
+}
+
+export interface RbacGrant {
+  group: string;
+  /** Such as `pods/eviction`. */
+  resource: string;
+  verb: Verb;
+  /** It is needed only in the Lease's namespace, and but for `create` only on the Lease of that name. */
+  lease?: true;
+}
+
+const required = <Grant>(without: string, ...grants: Grant[][]) => ({
+  required: true,
+  without,
+  grants: grants.flat(),
+});
+const optional = <Grant>(without: string, ...grants: Grant[][]) => ({
+  required: false,
+  without,
+  grants: grants.flat(),
+});
+
+/** `resource` is written as kubectl does, such as `deployments.apps`. */
+function rbac(resource: string, ...verbs: Verb[]): RbacGrant[] {
+  const [plural = '', ...group] = resource.split('.');
+  return verbs.map((verb) => ({
+    group: group.join('.'),
+    resource: plural,
+    verb,
+    ...(plural === 'leases' && { lease: true }),
+  }));
+}
+
+const watch = (resource: string) => rbac(resource, 'list', 'watch');
+const iam = (service: string, ...operations: string[]) =>
+  operations.map((operation) => `${service}:${operation}`);
+
+export function rbacNeeds({ mode, policy, drain, events, dryRun }: Setup): Need<RbacGrant>[] {
+  if (mode.host !== 'kubernetes') return [];
+  const [writes, drains] = [!dryRun, !dryRun && !policy.cordonOnly];
+  const leases = rbac('leases.coordination.k8s.io', 'get', 'list', 'watch', 'create', 'update');
+  return [
+    required('nodes cannot be seen', rbac('nodes', 'get', 'list', 'watch')),
+    writes && required('no node can be cordoned', rbac('nodes', 'patch')),
+    writes && mode.source === 'queue' && required('no leader can be elected', leases),
+    drains &&
+      required(
+        'no node can be drained',
+        watch('pods'),
+        rbac('pods/eviction', 'create'),
+        watch('poddisruptionbudgets.policy'),
+      ),
+    drains && policy.lastResort && required('the last resort cannot stop pods', rbac('pods', 'delete')),
+    drains &&
+      optional(
+        'drains do not wait for volumes to detach',
+        watch('volumeattachments.storage.k8s.io'),
+        watch('persistentvolumeclaims'),
+      ),
+    drains &&
+      optional(
+        'pods behind externalTrafficPolicy: Local can be evicted while they still get traffic',
+        watch('services'),
+      ),
+    drains &&
+      drain.replaceFirst &&
+      optional(
+        'pods are evicted without a replacement first',
+        rbac('pods', 'patch'),
+        watch('deployments.apps'),
+        watch('replicasets.apps'),
+        watch('networkpolicies.networking.k8s.io'),
+      ),
+    writes && events !== undefined && optional('no Events are written', rbac('events', 'create')),
+  ].filter((need) => need !== false);
+}
+
+export function iamNeeds(setup: Setup): Need<string>[] {
+  if (!usesAws(setup)) return [];
+  const { mode, policy, hold, dryRun } = setup;
+  const [queued, writes] = [mode.source === 'queue', !dryRun];
+  const balances = writes && queued && mode.host === 'kubernetes' && !policy.cordonOnly;
+  const scaling = (operation: string) => iam('autoscaling', operation);
+  const elb = (...operations: string[]) => iam('elasticloadbalancing', ...operations);
+  return [
+    writes &&
+      queued &&
+      required('notices cannot be taken from the queue', iam('sqs', 'ReceiveMessage', 'DeleteMessage')),
+    queued && required('no notice can be matched to a machine', iam('ec2', 'DescribeInstances')),
+    required("an instance's lifecycle state cannot be read", scaling('DescribeAutoScalingInstances')),
+    writes && required('no hook can be completed', scaling('CompleteLifecycleAction')),
+    writes &&
+      hold.heartbeat &&
+      optional("a drain has only the hook's own timeout", scaling('RecordLifecycleActionHeartbeat')),
+    optional(
+      'hooks are assumed to time out after 5m, and one that EventBridge delivers needs --hook-name',
+      scaling('DescribeLifecycleHooks'),
+    ),
+    optional(
+      'each poll takes one call for every 50 nodes, and groups are assumed not to retain abandoned instances',
+      scaling('DescribeAutoScalingGroups'),
+    ),
+    optional(
+      'a hold whose message was lost is counted from when it is first seen',
+      scaling('DescribeScalingActivities'),
+    ),
+    balances &&
+      optional(
+        'a drain cannot see when a target group has let go of the node',
+        elb('DescribeTargetGroups', 'DescribeTargetHealth', 'DescribeTargetGroupAttributes'),
+      ),
+    balances &&
+      optional(
+        'a drain cannot see when a classic load balancer has let go of the node',
+        elb('DescribeLoadBalancers', 'DescribeInstanceHealth', 'DescribeLoadBalancerAttributes'),
+      ),
+    balances &&
+      optional(
+        'a node stays in the load balancers that nobody else takes it out of',
+        elb('DeregisterTargets', 'RegisterTargets'),
+        elb('DeregisterInstancesFromLoadBalancer', 'RegisterInstancesWithLoadBalancer'),
+      ),
+  ].filter((need) => need !== false);
+}
+
+/** One finding for each need that lacks any of its grants. */
+export function unmet<Grant>(
+  needs: Need<Grant>[],
+  denied: (grant: Grant) => boolean,
+  describe: (missing: Grant[]) => { rule: string; object: string; denial: string; fix: string },
+): Finding[] {
+  return needs.flatMap((need) => {
+    const missing = need.grants.filter(denied);
+    if (missing.length === 0) return [];
+    const { rule, object, denial, fix } = describe(missing);
+    return {
+      rule,
+      severity: need.required ? 'error' : 'warning',
+      object,
+      message: `${denial}, so ${need.without}`,
+      fix,
+    };
+  });
+}

@@ -1,0 +1,60 @@
+import { FIGURES, TIMEOUTS_PER_HOLD } from '../budget/figures.ts';
+import { controllerOf, keyOf, type Pod } from '../kubernetes/objects.ts';
+import { graceMsOf, isFinished, isMirror } from '../kubernetes/pods.ts';
+import type { Hook } from '../termination/cloud.ts';
+import { holdDeadline } from '../termination/hold-timing.ts';
+import { formatDuration, SECOND } from '../time/duration.ts';
+import type { Finding } from './finding.ts';
+import { putHook } from './groups.ts';
+import type { Setup } from './setup.ts';
+
+/** How a group's machines are held. */
+export interface GroupHold {
+  group: string;
+  /** The one of ours that runs out first. */
+  hook: Hook;
+  heartbeatsDenied: boolean;
+}
+
+/** A finding, about the pod's workload, if its grace period outlasts the hold on its node. */
+export function graceFinding(pod: Pod, hold: GroupHold, setup: Setup): Finding | undefined {
+  const { heartbeat, intervalMs: heartbeatIntervalMs, untilMs: heartbeatUntilMs } = setup.hold;
+  const { hook, heartbeatsDenied } = hold;
+  const owner = controllerOf(pod);
+  const graceMs = setup.drain.gracePeriodMs ?? graceMsOf(pod);
+  const holdMs = holdDeadline(
+    { heartbeat, heartbeatIntervalMs, heartbeatUntilMs },
+    hook,
+    { since: 0, heartbeatsDenied },
+    0,
+  );
+  if (graceMs <= holdMs || isFinished(pod) || isMirror(pod) || owner?.kind === 'DaemonSet') return undefined;
+  const [limit, cure] = limitOf(hold, holdMs, graceMs, setup);
+  return {
+    rule: 'grace-outlasts-hook',
+    severity: 'error',
+    object: `${owner?.kind ?? 'Pod'} ${keyOf({ ...pod.metadata, name: owner?.name ?? pod.metadata.name })}`,
+    message: `its grace period of ${formatDuration(graceMs)} outlasts the hold of ${formatDuration(holdMs)} in group ${hold.group} (${limit})`,
+    fix:
+      graceMs > FIGURES.longestHold.ms
+        ? `shorten the grace period: no hold lasts over ${formatDuration(FIGURES.longestHold.ms)}`
+        : `shorten the grace period, or ${cure}`,
+  };
+}
+
+function limitOf(
+  { group, hook, heartbeatsDenied }: GroupHold,
+  holdMs: number,
+  graceMs: number,
+  { hold }: Setup,
+): [limit: string, cure: string] {
+  if (!hold.heartbeat) return ['--no-heartbeat', 'leave --no-heartbeat out'];
+  if (heartbeatsDenied) return ['heartbeats are denied', 'allow autoscaling:RecordLifecycleActionHeartbeat'];
+  if (holdMs < hook.globalTimeoutMs) return ['--heartbeat-until', 'raise --heartbeat-until'];
+  // One timeout to spare, for the rest of the drain.
+  const seconds = Math.ceil(graceMs / (TIMEOUTS_PER_HOLD - 1) / SECOND);
+  return [
+    `the global timeout of the hook ${hook.name}`,
+    `run ${putHook(group, hook.name)} --heartbeat-timeout ${seconds}`,
+  ];
+}

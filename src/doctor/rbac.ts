@@ -1,0 +1,65 @@
+import type { V1SubjectAccessReview } from '@kubernetes/client-node';
+import { chunks } from '../aws/batch.ts';
+import { resource } from '../kubernetes/resources.ts';
+import { groupBy, type Finding } from './finding.ts';
+import { rbacNeeds, unmet, type RbacGrant } from './permissions.ts';
+import type { Cluster, Setup } from './setup.ts';
+
+const API = 'authorization.k8s.io/v1';
+const OWN_REVIEWS = resource<V1SubjectAccessReview>(API, 'selfsubjectaccessreviews');
+const REVIEWS = resource<V1SubjectAccessReview>(API, 'subjectaccessreviews');
+/** Each takes a connection, and the agent on every node asks. */
+const REVIEWS_AT_ONCE = 3;
+
+/** Asks the API server about each verb that the agent needs. */
+export async function rbacFindings(setup: Setup, cluster: Cluster, signal: AbortSignal): Promise<Finding[]> {
+  const needs = rbacNeeds(setup);
+  const denied = new Set<RbacGrant>();
+  for (const grants of chunks(
+    needs.flatMap((need) => need.grants),
+    REVIEWS_AT_ONCE,
+  )) {
+    await Promise.all(
+      grants.map(async (grant) => (await allows(cluster, grant, setup, signal)) || denied.add(grant)),
+    );
+  }
+  return unmet(
+    needs,
+    (grant) => denied.has(grant),
+    (missing) => {
+      const rules = [...groupBy(missing, (grant) => grant.resource)].map(([name, grants]) => {
+        const verbs = grants.map(({ verb }) => verb).join(', ');
+        return {
+          said: `${verbs} on ${name}`,
+          yaml: `{apiGroups: ["${grants[0]?.group}"], resources: [${name}], verbs: [${verbs}]}`,
+        };
+      });
+      const role = missing[0]?.lease ? `a Role in the namespace ${cluster.namespace}` : 'the ClusterRole';
+      return {
+        rule: 'rbac',
+        object: 'RBAC',
+        denial: `RBAC denies ${rules.map(({ said }) => said).join('; ')}`,
+        fix: `add to ${role}: ${rules.map(({ yaml }) => yaml).join(', ')}`,
+      };
+    },
+  );
+}
+
+async function allows(
+  cluster: Cluster,
+  grant: RbacGrant,
+  setup: Setup,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const { client, namespace, serviceAccount: account } = cluster;
+  const { group, verb, lease } = grant;
+  const [plural, subresource] = grant.resource.split('/');
+  const scope = lease && { namespace, name: verb === 'create' ? undefined : setup.lease.name };
+  const subject = account && {
+    user: `system:serviceaccount:${account.namespace}:${account.name}`,
+    groups: ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${account.namespace}`],
+  };
+  const spec = { resourceAttributes: { group, resource: plural, subresource, verb, ...scope }, ...subject };
+  const review = await client.create(account ? REVIEWS : OWN_REVIEWS, { metadata: {}, spec }, { signal });
+  return review.status?.allowed === true;
+}

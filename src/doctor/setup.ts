@@ -1,0 +1,33 @@
+import type { Aws } from '../aws/calls.ts';
+import type { QueueAddress } from '../aws/queue-url.ts';
+import type { Client } from '../kubernetes/client.ts';
+
+/** The agent's settings, as far as they decide what it needs. */
+export interface Setup {
+  mode: { source: 'queue' | 'metadata'; host: 'kubernetes' | 'nomad' | 'command'; nodeName?: string };
+  dryRun: boolean;
+  queue: { managedTag?: string };
+  policy: { lastResort: boolean; cordonOnly: boolean };
+  hold: { hookNames: string[]; heartbeat: boolean; intervalMs?: number; untilMs?: number };
+  drain: { replaceFirst: boolean; gracePeriodMs?: number };
+  lease: { name: string };
+  events?: object;
+}
+
+export interface Cluster {
+  client: Client;
+  /** The Lease's. */
+  namespace: string;
+  /** Whose permissions to ask about, if not the client's own. */
+  serviceAccount?: { namespace: string; name: string };
+}
+
+export interface Cloud {
+  aws: Aws;
+  queue?: QueueAddress;
+}
+
+/** Without a queue, the agent calls AWS only for hooks that it is told to hold. */
+export function usesAws({ mode, hold }: Setup): boolean {
+  return mode.source === 'queue' || hold.hookNames.length > 0;
+}
