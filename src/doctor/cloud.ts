@@ -7,7 +7,7 @@ import { heldHooks, hookFindings, isEksManaged, tagFindings } from './groups.ts'
 import { holdFindings, iamFindings, unprobed } from './iam.ts';
 import type { GroupHold } from './pods.ts';
 import { queueFindings } from './queue.ts';
-import type { Cloud, Setup } from './setup.ts';
+import { needsAws, type Cloud, type Setup } from './setup.ts';
 
 /** Examines IAM, the instances' groups and the queue. Resolves to how each instance would be held. */
 export async function examineCloud(
@@ -17,7 +17,11 @@ export async function examineCloud(
   instanceIds: string[],
 ): Promise<Map<string, GroupHold>> {
   const holds = new Map<string, GroupHold>();
-  const denials = await exam.look('IAM', () => iamFindings(setup, cloud, exam.signal));
+  const denials = await exam.look(
+    'IAM',
+    () => iamFindings(setup, cloud, exam.signal),
+    needsAws(setup) ? 'error' : 'warning',
+  );
   if (!denials) return holds;
   exam.add(denials);
   const groups = await exam.look('instances', () => findGroups(exam, setup, cloud, instanceIds));
@@ -55,6 +59,7 @@ async function findGroups(
     const [instanceId = ''] = instanceIds;
     const member = await awsAutoScaling(aws).member(instanceId, exam.signal);
     if (member) return [[member.group, instanceIds]];
+    if (!needsAws(setup)) return [];
     const message = 'it is in no Auto Scaling group, so there is no hook to hold';
     exam.add([
       {

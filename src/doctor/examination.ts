@@ -30,7 +30,11 @@ export class Examination {
   }
 
   /** Resolves to `undefined` if the look failed. */
-  async look<Result>(object: string, read: () => Promise<Result>): Promise<Result | undefined> {
+  async look<Result>(
+    object: string,
+    read: () => Promise<Result>,
+    severity: Finding['severity'] = 'error',
+  ): Promise<Result | undefined> {
     const onFailure = (error: unknown, failures: number) =>
       error instanceof ThrottledError && failures < MOST_THROTTLES;
     try {
@@ -39,12 +43,12 @@ export class Examination {
     } catch (error) {
       this.signal.throwIfAborted();
       this.#failed.add(object);
-      this.#fail(object, error);
+      this.#fail(object, error, severity);
       return undefined;
     }
   }
 
-  #fail(object: string, error: unknown): void {
+  #fail(object: string, error: unknown, severity: Finding['severity']): void {
     const lacking =
       error instanceof DeniedError
         ? error.permission
@@ -61,7 +65,7 @@ export class Examination {
         }
       : {
           rule: 'unreachable',
-          severity: 'error',
+          severity,
           object,
           message: messageOf(error),
           fix: 'put that right, and run this again where the agent runs',

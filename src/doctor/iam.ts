@@ -19,7 +19,7 @@ export function iamFindings(setup: Setup, cloud: Cloud, signal: AbortSignal): Pr
     : aws.region.startsWith('us-gov-')
       ? 'aws-us-gov'
       : 'aws';
-  const TargetGroupArn = `arn:${partition}:elasticloadbalancing:${aws.region}:${queue?.account}:targetgroup/${NO_NAME}/${'0'.repeat(16)}`;
+  const TargetGroupArn = `arn:${partition}:elasticloadbalancing:${aws.region}:${queue?.account ?? '0'.repeat(12)}:targetgroup/${NO_NAME}/${'0'.repeat(16)}`;
   return probe(setup, cloud, 'IAM', signal, {
     'sqs:DeleteMessageBatch': { QueueUrl: queue?.url, Entries: [{ Id: '0', ReceiptHandle: NO_NAME }] },
     'ec2:DescribeInstances': { Filters: [{ Name: 'instance-id', Values: [NO_INSTANCE] }] },

@@ -1,7 +1,7 @@
 // The one table of what the agent needs. The doctor, the start-up check and the tests of deploy/ all read it.
 import type { Verb } from '../kubernetes/api.ts';
 import type { Finding } from './finding.ts';
-import { usesAws, type Setup } from './setup.ts';
+import { needsAws, usesAws, type Setup } from './setup.ts';
 
 export interface Need<Grant> {
   grants: Grant[];
@@ -90,7 +90,8 @@ export function iamNeeds(setup: Setup): Need<string>[] {
   if (!usesAws(setup)) return [];
   const { mode, policy, hold, dryRun } = setup;
   const [queued, writes] = [mode.source === 'queue', !dryRun];
-  const balances = writes && queued && mode.host === 'kubernetes' && !policy.cordonOnly;
+  const balances = writes && mode.host === 'kubernetes' && !policy.cordonOnly;
+  const basic = needsAws(setup) ? required : optional;
   const scaling = (operation: string) => iam('autoscaling', operation);
   const elb = (...operations: string[]) => iam('elasticloadbalancing', ...operations);
   return [
@@ -98,8 +99,8 @@ export function iamNeeds(setup: Setup): Need<string>[] {
       queued &&
       required('notices cannot be taken from the queue', iam('sqs', 'ReceiveMessage', 'DeleteMessage')),
     queued && required('no notice can be matched to a machine', iam('ec2', 'DescribeInstances')),
-    required("an instance's lifecycle state cannot be read", scaling('DescribeAutoScalingInstances')),
-    writes && required('no hook can be completed', scaling('CompleteLifecycleAction')),
+    basic("an instance's lifecycle state cannot be read", scaling('DescribeAutoScalingInstances')),
+    writes && basic('no hook can be completed', scaling('CompleteLifecycleAction')),
     writes &&
       hold.heartbeat &&
       optional("a drain has only the hook's own timeout", scaling('RecordLifecycleActionHeartbeat')),
@@ -108,7 +109,7 @@ export function iamNeeds(setup: Setup): Need<string>[] {
       scaling('DescribeLifecycleHooks'),
     ),
     optional(
-      'each poll takes one call for every 50 nodes, and groups are assumed not to retain abandoned instances',
+      `${queued ? 'each poll takes one call for every 50 nodes, and ' : ''}groups are assumed not to retain abandoned instances`,
       scaling('DescribeAutoScalingGroups'),
     ),
     optional(

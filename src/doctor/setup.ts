@@ -27,7 +27,12 @@ export interface Cloud {
   queue?: QueueAddress;
 }
 
-/** Without a queue, the agent calls AWS only for hooks that it is told to hold. */
-export function usesAws({ mode, hold }: Setup): boolean {
+/** It has been told to read a queue or hold a hook. */
+export function needsAws({ mode, hold }: Setup): boolean {
   return mode.source === 'queue' || hold.hookNames.length > 0;
+}
+
+/** A plain VM also holds its group's only hook unasked, if it has the credentials. */
+export function usesAws(setup: Setup): boolean {
+  return needsAws(setup) || setup.mode.host === 'command';
 }

@@ -7,7 +7,7 @@ import { ownHooks } from '../termination/hooks.ts';
 import type { Finding } from './finding.ts';
 import { holdFindings, iamFindings } from './iam.ts';
 import { rbacFindings } from './rbac.ts';
-import type { Cloud, Cluster, Setup } from './setup.ts';
+import { needsAws, type Cloud, type Cluster, type Setup } from './setup.ts';
 
 export interface StartUp {
   setup: Setup;
@@ -34,7 +34,7 @@ export async function checkPermissions(startUp: StartUp, signal: AbortSignal): P
   const findings = results.flatMap((result) => {
     if (result.status === 'fulfilled') return result.value;
     const error: unknown = result.reason;
-    if (error instanceof AwsError && error.code === NO_CREDENTIALS) throw error;
+    if (error instanceof AwsError && error.code === NO_CREDENTIALS && needsAws(setup)) throw error;
     if (!(error instanceof DeniedError)) log.warn(`cannot check permissions: ${messageOf(error)}`);
     return [];
   });

@@ -28,6 +28,11 @@ describe('the template', () => {
     expect(deniedByTemplate(calls)).toEqual(['ec2:TerminateInstances']);
   });
 
+  test('has each of its actions explained in the docs', () => {
+    const page = readFileSync(new URL('../../docs/aws.md', import.meta.url), 'utf8');
+    expect(ALLOWED_ACTIONS.filter((action) => !page.includes(`\`${action}\``))).toEqual([]);
+  });
+
   test.skipIf(missing('cfn-lint'))('passes cfn-lint', async () => {
     const { code, stdout } = await start(program('cfn-lint'), ['--include-checks', 'I', '--', TEMPLATE_PATH])
       .exited;

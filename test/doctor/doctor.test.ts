@@ -227,6 +227,20 @@ Checked: instance metadata, IAM, instances, group api.
 `);
 });
 
+test('a plain VM that names no hook can do without AWS', async (context) => {
+  const served = await servedCloud(context);
+  const url = served.server.metadataUrl(served.cloud.ec2.add());
+  const { code, summary } = await doctor(served, [
+    '--metadata-url',
+    url,
+    '--aws-endpoint',
+    'http://127.0.0.1:1',
+    '--',
+    'true',
+  ]);
+  expect({ code, summary }).toEqual({ code: 0, summary: ['warning unreachable IAM'] });
+});
+
 test('what cannot be reached is an error, never a pass', async (context) => {
   const { code, checked, summary } = await doctor(await servedCloud(context), [
     ...QUEUE,
