@@ -26,11 +26,18 @@ export interface DrainFlags extends KubernetesFlags {
   excludeFromLoadBalancers?: boolean;
   awsRegion?: string;
   awsEndpoint?: string;
+  nomadAddress?: string;
   undo?: boolean;
   dryRun?: boolean;
   output: 'text' | 'json';
   report?: string;
 }
+
+const KUBERNETES_ONLY =
+  `selector podSelector force deleteEmptydirData disableEviction gracePeriod waitFor linger
+  skipWaitForDeleteTimeout replaceFirst excludeFromLoadBalancers awsRegion awsEndpoint kubeconfig context`.split(
+    /\s+/,
+  );
 
 export function addDrainOptions(command: Command): void {
   const add = (option: Option) => command.addOption(option);
@@ -77,6 +84,12 @@ export function addDrainOptions(command: Command): void {
   toggle('--exclude-from-load-balancers', 'take the node out of its load balancers, and wait for them');
   command.option('--aws-region <region>', 'ask Elastic Load Balancing in this region; implies the above');
   command.option('--aws-endpoint <url>', "in place of AWS's own; implies the above");
+  add(
+    new Option(
+      '--nomad-address <url>',
+      'drain Nomad nodes; --ignore-daemonsets leaves system jobs',
+    ).conflicts(KUBERNETES_ONLY),
+  );
   add(new Option('--undo', 'put drained nodes back in service').conflicts(['deadline', 'report']));
 
   command.optionsGroup('Options:');

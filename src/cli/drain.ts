@@ -33,7 +33,10 @@ async function drain(names: string[], flags: DrainFlags): Promise<boolean> {
   const signal = stopSignal();
   const display = await openDisplay();
   const log = loggerOn(display);
-  const fleet = await kubernetesFleet(names, flags, log, signal);
+  const fleet =
+    flags.nomadAddress === undefined
+      ? await kubernetesFleet(names, flags, log, signal)
+      : await (await import('./nomad.ts')).nomadFleet(names, flags.nomadAddress, flags, signal);
   if (flags.undo) return restore(fleet, flags);
 
   const terms = termsOf(flags);

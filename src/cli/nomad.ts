@@ -1,10 +1,13 @@
 import { checkAccess } from '../nomad/access.ts';
 import { NomadClient } from '../nomad/client.ts';
 import { connectionFrom } from '../nomad/connection.ts';
+import { NomadFleet } from '../nomad/fleet.ts';
 import { NomadHost } from '../nomad/host.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { Host } from '../termination/host.ts';
-import type { Clock } from '../time/clock.ts';
+import { systemClock, type Clock } from '../time/clock.ts';
+import type { Fleet } from './drain-fleet.ts';
+import type { DrainFlags } from './drain-options.ts';
 
 export interface NomadOptions {
   address: string;
@@ -14,10 +17,28 @@ export interface NomadOptions {
   readOnly?: boolean;
 }
 
-/** Rejects if Nomad cannot be reached or the token lacks a rule. There is nothing to close. */
+/** For `agent` and `status`. There is nothing to close. */
 export async function openNomadHost(options: NomadOptions, signal: AbortSignal): Promise<Host> {
-  const { address, clock, log, readOnly = false } = options;
+  return new NomadHost(options.clock, options.log, await connect(options, signal));
+}
+
+/** For `drain`. */
+export async function nomadFleet(
+  names: readonly string[],
+  address: string,
+  { dryRun, ignoreDaemonsets = false }: DrainFlags,
+  signal: AbortSignal,
+): Promise<Fleet> {
+  const client = await connect({ address, clock: systemClock, readOnly: dryRun }, signal);
+  return NomadFleet.of(names, { clock: systemClock, client, keepsSystemJobs: ignoreDaemonsets }, signal);
+}
+
+/** Rejects if Nomad cannot be reached or the token lacks a rule. */
+async function connect(
+  { address, clock, readOnly }: Omit<NomadOptions, 'log'>,
+  signal: AbortSignal,
+): Promise<NomadClient> {
   const client = new NomadClient(clock, connectionFrom(address, process.env));
   await checkAccess(client, !readOnly, signal);
-  return new NomadHost(clock, log, client);
+  return client;
 }

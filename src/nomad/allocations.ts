@@ -124,7 +124,7 @@ export function waitOf(allocation: Allocation): Wait {
   if (kind === 'batch') {
     return {
       ...waiting,
-      kind: 'job',
+      kind: 'work',
       what: 'runs to its end',
       reason: 'is batch work, which runs to its end',
     };

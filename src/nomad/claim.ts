@@ -65,7 +65,9 @@ export function drainOrder(node: NomadNode, wish: Wish, now: number): Order {
     const running = runningSpec(node);
     const joined = stricter(asked, running);
     const isMet = running !== undefined && isSame(running, joined);
-    return { spec: joined, write: { DrainSpec: drainSpec(joined, now) }, isMet };
+    // A new drain starts with new meta, which would lose the agent's record.
+    const Meta = (held && node.LastDrain?.Meta) ?? undefined;
+    return { spec: joined, write: { DrainSpec: drainSpec(joined, now), Meta }, isMet };
   }
   const ours = stricter(asked, held?.deadline === wish.deadline ? held?.ours : undefined);
   const theirs = held ? held.theirs : runningSpec(node);

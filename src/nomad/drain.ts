@@ -146,7 +146,7 @@ export class NomadDrain implements Drain {
   }
 
   #report(source: string, error: unknown): void {
-    const kind = error instanceof DeniedError ? 'denied' : 'api';
+    const kind = error instanceof DeniedError ? 'forbidden' : 'api-server';
     if (error === undefined) this.#troubles.delete(source);
     else this.#troubles.set(source, { subject: this.#subject, kind, reason: messageOf(error) });
     this.#request.onProgress();

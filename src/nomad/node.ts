@@ -1,3 +1,4 @@
+import { UsageError } from '../errors/errors.ts';
 import type { Call } from './client.ts';
 
 /** An entry of the node list. */
@@ -6,6 +7,7 @@ export interface NodeStub {
   Name: string;
   Status: string;
   SchedulingEligibility: string;
+  Drain: boolean;
   CreateIndex: number;
   ModifyIndex: number;
 }
@@ -64,4 +66,18 @@ export function isEligible(node: NodeStub): boolean {
 export function currentOf<T extends NodeStub>(nodes: Iterable<T>): T | undefined {
   const isDown = ({ Status }: T) => Number(Status === 'down');
   return [...nodes].toSorted((a, b) => isDown(a) - isDown(b) || b.CreateIndex - a.CreateIndex)[0];
+}
+
+/** The node that a person means by a name, an ID or the start of an ID. */
+export function nodeCalled(written: string, nodes: readonly NodeStub[]): NodeStub {
+  const named = nodes.filter(({ Name }) => Name === written);
+  const isId = /^[\da-f-]{4,}$/i.test(written);
+  const matches =
+    named.length > 0 ? named : nodes.filter(({ ID }) => isId && ID.startsWith(written.toLowerCase()));
+  const up = matches.filter(({ Status }) => Status !== 'down');
+  const [node, ...others] = up.length > 0 ? up : matches;
+  if (!node) throw new UsageError(`node ${JSON.stringify(written)} was not found: see nomad node status`);
+  if (others.length === 0) return node;
+  const ids = [node, ...others].map(({ ID }) => ID).join(', ');
+  throw new UsageError(`${JSON.stringify(written)} could be any of these nodes, so give its ID: ${ids}`);
 }

@@ -1,6 +1,7 @@
 import type { DrainTerms, NodeUpdate } from '../termination/host.ts';
+import { lastMoment } from '../termination/last-moment.ts';
 import type { Clock } from '../time/clock.ts';
-import { HOUR, SECOND } from '../time/duration.ts';
+import { HOUR } from '../time/duration.ts';
 import { remainingOf, type Allocation, type NomadAllocation } from './allocations.ts';
 import { claimOf, drainOrder, isDrainInForce, undoOrder, type Spec, type Wish } from './claim.ts';
 import type { NomadClient } from './client.ts';
@@ -9,10 +10,7 @@ import { isEligible, readNode, writeDrain, writeEligibility, type NomadNode } fr
 /** Nomad looks at a drain again only if it has changed, which one with a deadline does at every write. */
 const FAR_OFF_MS = 100 * 24 * HOUR;
 
-/**
- * Nomad's deadline only begins the stop of what is left, so it comes early enough for the slowest stop to end,
- * by the rule of the last resort on Kubernetes.
- */
+/** Nomad's deadline only begins the stop of what is left, so it leaves time for the slowest stop to end. */
 export function forceTimeOf(
   terms: DrainTerms,
   allocations: readonly Allocation[],
@@ -21,7 +19,7 @@ export function forceTimeOf(
   if (terms.lastResort === 'now') return now;
   if (terms.lastResort === 'never' || terms.deadline === undefined) return undefined;
   const slowestMs = allocations.reduce((most, { stopMs }) => Math.max(most, stopMs), 0);
-  return terms.deadline - 10 * SECOND - Math.min(slowestMs, (terms.deadline - terms.noticeAt) / 2);
+  return lastMoment(terms, slowestMs);
 }
 
 /** A drain as Nomad has it after a write. */

@@ -35,12 +35,11 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
       run('system', { delayMs: 1500, exitMs: 500 }),
     ]);
     const drain = await agent.drain(termsOf());
-    await until(async () => (await read()).LastDrain?.Status === 'complete');
-    const completeAt = Date.now();
     expect(await drain.reaches('drained')).toMatchObject({ stopped: 2, forced: 0, blockers: [] });
 
     expect(shipper.times('ended')).toHaveLength(1);
-    expect(shipper.times('ended')[0]).toBeGreaterThan(completeAt);
+    const complete = (await read()).Events.find(({ Message }) => Message === 'Node drain complete');
+    expect(shipper.times('ended')[0]).toBeGreaterThan(Date.parse(complete.Timestamp));
     expect(shipper.times('signalled')[0] - service.times('ended')[0]).toBeGreaterThanOrEqual(1500);
     const stops = drain.timeline.snapshot().spans.filter(({ what }) => what === 'stops');
     expect(stops).toMatchObject([
@@ -54,7 +53,7 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
     const batch = await run('batch', { exitMs: 2000, killTimeoutMs: 120_000 });
     const terms = termsOf();
     const drain = await agent.drain(terms);
-    expect(await drain.reaches((now) => kinds(now).includes('job'))).toMatchObject({
+    expect(await drain.reaches((now) => kinds(now).includes('work'))).toMatchObject({
       phase: 'delay',
       moving: true,
     });
@@ -100,7 +99,7 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
     const { agent, run, read } = await scene(context);
     const [sysbatch, shipper] = await Promise.all([run('sysbatch'), run('system')]);
     const drain = await agent.drain(termsOf({ lastResort: 'never' }));
-    await drain.reaches((now) => kinds(now).includes('job'));
+    await drain.reaches((now) => kinds(now).includes('work'));
     expect((await read()).DrainStrategy).toMatchObject({ Deadline: 0 });
     sysbatch.finish();
     await drain.reaches('drained');
@@ -201,7 +200,7 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
     const terms = termsOf();
     await agent.store('record', { terms });
     const drain = await agent.drain(terms);
-    await drain.reaches((now) => kinds(now).includes('job'));
+    await drain.reaches((now) => kinds(now).includes('work'));
     await post('drain', { DrainSpec: null, MarkEligible: true });
     await until(async () => (await read()).Drain);
     expect((await (await restart()).node()).record).toBe('record');
@@ -211,7 +210,7 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
     const { agent, node, run, post } = await scene(context);
     await run('batch');
     const drain = await agent.drain(termsOf());
-    await drain.reaches((now) => kinds(now).includes('job'));
+    await drain.reaches((now) => kinds(now).includes('work'));
     await node.agent.stop();
     await post('purge', {});
     await drain.reaches('drained');
