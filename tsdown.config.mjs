@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { defineConfig } from 'tsdown';
 import { licences } from './scripts/licences.mjs';
 
@@ -13,6 +14,8 @@ export default defineConfig([
     deps: { onlyBundle: false },
     // The SDK is bundled, so its warning that later releases will drop Node 20 is not for our users.
     define: { 'process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED': '"true"' },
+    // prom-client requires this package's CommonJS build, whose local names the bundler confuses with its own.
+    alias: { '@opentelemetry/api': resolve('node_modules/@opentelemetry/api/dist/index.mjs') },
     // The AWS clients only shake down to the calls in use through their ES module builds (EC2: 7 MiB, not 94).
     inputOptions: { resolve: { mainFields: ['module', 'main'] } },
   },

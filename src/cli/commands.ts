@@ -34,6 +34,11 @@ export const COMMANDS: CommandEntry[] = [
     load: () => import('./run.ts'),
   },
   {
+    name: 'gc',
+    summary: 'delete finished pods, once their logs and records have been collected',
+    load: () => import('./gc.ts'),
+  },
+  {
     name: 'budget',
     summary: 'say how long a server here should wait when it is told to stop',
     load: () => import('./budget.ts'),

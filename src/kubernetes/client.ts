@@ -8,6 +8,8 @@ export interface Scope {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
+  /** Objects in each reply to a list: 500 unless given. */
+  pageSize?: number;
 }
 
 /** An object's `metadata` will do. */
@@ -16,8 +18,6 @@ export interface Target extends ObjectName {
 }
 
 export type JsonPatch = readonly { op: string; path: string; value?: unknown }[];
-
-const PAGE_SIZE = 500;
 
 /** Typed calls on an `Api`. Each is one bounded try: callers decide what to retry. */
 export class Client {
@@ -39,10 +39,10 @@ export class Client {
 
   /** One consistent, live list, a page at a time. */
   async *pages<T>(resource: Resource<T>, scope: Scope, options: CallOptions): AsyncGenerator<Page<T>> {
-    const { namespace, labelSelector, fieldSelector } = scope;
+    const { namespace, labelSelector, fieldSelector, pageSize = 500 } = scope;
     let next: string | undefined;
     do {
-      const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next };
+      const query = { labelSelector, fieldSelector, limit: pageSize, continue: next };
       const page = (await this.api.request({ verb: 'list', resource, namespace, query }, options)) as Page<T>;
       next = page.metadata.continue;
       yield page;
@@ -58,7 +58,7 @@ export class Client {
   /** One watch request. A `WatchCache` keeps one going. */
   watch<T extends StoredObject>(
     resource: Resource<T>,
-    { namespace, ...query }: Scope & Query,
+    { namespace, ...query }: Pick<Scope, 'namespace'> & Query,
     listener: WatchListener<T>,
     signal: AbortSignal,
   ): Promise<void> {

@@ -25,7 +25,7 @@ export async function findCluster(
   const files = choice.kubeconfig ? [choice.kubeconfig] : places.filter((path) => existsSync(path));
   const configured =
     files.length > 0 || choice.context
-      ? (await import('./kubeconfig.ts')).fromKubeconfig(clock, files, choice.context, env)
+      ? await (await import('./kubeconfig.ts')).fromKubeconfig(clock, files, choice.context, env)
       : undefined;
   const service = {
     KUBERNETES_SERVICE_HOST: choice.serviceHost ?? env.KUBERNETES_SERVICE_HOST,

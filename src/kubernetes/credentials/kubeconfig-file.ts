@@ -1,10 +1,8 @@
-import { statSync } from 'node:fs';
-import { loadAll, YAMLException } from 'js-yaml';
 import * as z from 'zod/mini';
-import { UsageError } from '../../errors/errors.ts';
-import { readText } from './login.ts';
-
-const LARGEST_FILE_MIB = 32;
+import { InputError } from '../../input/problem.ts';
+import { documentsOf } from '../../input/read.ts';
+import { readSource } from '../../input/source.ts';
+import { validated } from '../../input/validate.ts';
 
 // kubectl writes `null` for what is unset.
 const text = z.nullish(z.string());
@@ -64,30 +62,11 @@ export type ExecEntry = z.infer<typeof EXEC>;
 export type KubeconfigFile = z.infer<typeof KUBECONFIG> & { path: string };
 
 /** No error quotes the file, which holds secrets. */
-export function readKubeconfig(path: string): KubeconfigFile {
-  if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) > LARGEST_FILE_MIB * 2 ** 20) {
-    throw new UsageError(`the kubeconfig ${path} is over ${LARGEST_FILE_MIB} MiB: is it the right file?`);
+export async function readKubeconfig(path: string): Promise<KubeconfigFile> {
+  const [document] = documentsOf(await readSource(path), { lenient: true });
+  if (document instanceof InputError) {
+    // A password that starts with `*` is read as an alias, which the parser names.
+    throw new InputError(path, document.line, document.reason.replace(/ ".*"/, ''));
   }
-  const result = KUBECONFIG.safeParse(firstDocument(path) ?? {});
-  if (result.success) return { ...result.data, path };
-  const [issue] = result.error.issues;
-  const field = z.core.toDotPath(issue?.path ?? []) || 'the whole file';
-  const expected = issue?.code === 'invalid_type' ? issue.expected : 'another';
-  throw new UsageError(`${path} is not a valid kubeconfig: ${field} must be of type ${expected}`);
-}
-
-function firstDocument(path: string): unknown {
-  const source = readText(path, 'the kubeconfig');
-  if (source.includes('\0'))
-    throw new UsageError(`the kubeconfig ${path} is not UTF-8 text: save it as UTF-8`);
-  try {
-    return loadAll(source).find((document) => document !== null && document !== undefined);
-  } catch (error) {
-    if (!(error instanceof YAMLException)) throw error;
-    // The parser's reason can end with a piece of the file, such as an alias's name.
-    const reason = error.reason.replace(/\s*["!].*/s, '');
-    throw new UsageError(
-      `${path}:${(error.mark?.line ?? 0) + 1}: the kubeconfig is not valid YAML: ${reason}`,
-    );
-  }
+  return { ...(document && validated(KUBECONFIG, document)), path };
 }

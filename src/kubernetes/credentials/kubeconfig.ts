@@ -8,13 +8,13 @@ import { bearer, cachedLogin, readText, REREAD_MS, type Grant } from './login.ts
 import { parseProxy } from './proxy-settings.ts';
 
 /** The first file to set a value or define a name wins, as in kubectl. `undefined` if no context is chosen. */
-export function fromKubeconfig(
+export async function fromKubeconfig(
   clock: Clock,
   paths: string[],
   chosenContext: string | undefined,
   env: NodeJS.ProcessEnv,
-): Cluster | undefined {
-  const files = paths.map(readKubeconfig);
+): Promise<Cluster | undefined> {
+  const files = await Promise.all(paths.map(readKubeconfig));
   const contextName = chosenContext || files.map((file) => file['current-context']).find(Boolean);
   if (!contextName) return undefined;
   const { context } = lookUp(files, 'context', contextName, (file) => file.contexts);

@@ -1,20 +1,25 @@
 import { BlockList, isIP } from 'node:net';
 import { UsageError } from '../../errors/errors.ts';
 
+const DEFAULT_PORTS: Record<string, number> = { 'http:': 80, 'https:': 443 };
+const SOCKS_PORT = 1080;
+
 /** The host without the brackets that a URL puts round an IPv6 address. */
 export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, '');
 }
 
 export function portOf(url: URL): number {
-  return Number(url.port || (url.protocol === 'http:' ? 80 : 443));
+  return Number(url.port || (DEFAULT_PORTS[url.protocol] ?? SOCKS_PORT));
 }
 
 /** `setting` names where the text came from. The text itself can hold a password. */
 export function parseProxy(text: string, setting: string): URL {
   const written = text.includes('://') ? text : `http://${text}`;
-  if (URL.canParse(written) && /^https?:/i.test(written)) return new URL(written);
-  throw new UsageError(`${setting} is not the URL of a proxy: it must start with http:// or https://`);
+  if (URL.canParse(written) && /^(https?|socks5h?):/i.test(written)) return new URL(written);
+  throw new UsageError(
+    `${setting} is not the URL of a proxy: it must start with http://, https:// or socks5://`,
+  );
 }
 
 /** `HTTPS_PROXY` and `NO_PROXY`, as Kubernetes' own clients read them. */

@@ -5,17 +5,18 @@ import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls, type SecureContext } from 'node:tls';
 import type { Cluster } from '../credentials/cluster.ts';
 import { hostOf, portOf } from '../credentials/proxy-settings.ts';
+import { socksTunnel } from './socks.ts';
 
 /** Opens a connection to the API server, through its proxy if it has one, offering these protocols. */
 export async function dial(
-  cluster: Cluster,
+  cluster: Pick<Cluster, 'server' | 'proxy' | 'serverName' | 'insecure'>,
   secureContext: SecureContext,
   protocols: string[],
   signal: AbortSignal,
 ): Promise<Socket> {
   const { server, proxy } = cluster;
   const plain = proxy
-    ? await tunnel(proxy, server, signal)
+    ? await (proxy.protocol.startsWith('socks') ? socksTunnel : tunnel)(proxy, server, signal)
     : await ready(connect({ host: hostOf(server), port: portOf(server) }), 'connect', signal);
   plain.setNoDelay(true).setKeepAlive(true, 15_000);
   if (server.protocol === 'http:') return plain;

@@ -1,0 +1,139 @@
+import { Option, type Command } from 'commander';
+import { UsageError } from '../errors/errors.ts';
+import { STRATEGIES, type Policy, type Strategy } from '../gc/policy.ts';
+import { isLabelKey, parseSelector } from '../kubernetes/selector.ts';
+import { parseDuration, SECOND } from '../time/duration.ts';
+import * as kind from './agent-options-values.ts';
+import { addKubernetesOptions, type KubernetesFlags } from './kubernetes.ts';
+import { addLogOptions, type LogFlags } from './logging.ts';
+import { durationOption, outputOption, parsedBy } from './options.ts';
+
+/** Durations are in milliseconds. */
+export interface GcFlags extends KubernetesFlags, LogFlags {
+  namespace?: string;
+  allNamespaces?: boolean;
+  selector?: string;
+  strategy: Strategy;
+  deleteDelay: number;
+  failedAfter?: number;
+  waitForAnnotation?: string;
+  maxHold: number;
+  /** In seconds. */
+  gracePeriod?: number;
+  rate: number;
+  once?: boolean;
+  output: 'text' | 'json';
+  leaseName?: string;
+  leaseDuration: number;
+  podName?: string;
+  podNamespace?: string;
+  enablePrometheusServer?: boolean;
+  prometheusServerPort: number;
+  enableProbesServer?: boolean;
+  probesServerPort: number;
+}
+
+export function addGcOptions(command: Command): Command {
+  const port = parsedBy(kind.port.read);
+  command
+    .optionsGroup('Which pods:')
+    .addOption(
+      new Option('-n, --namespace <name>', 'collect in this namespace')
+        .argParser(parsedBy(parseNamespace))
+        .conflicts('allNamespaces'),
+    )
+    .option('-A, --all-namespaces', 'collect in every namespace')
+    .option(
+      '-l, --selector <selector>',
+      'only pods with these labels, ownerless ones included',
+      parsedBy(checkSelector),
+    )
+    .option(
+      '--strategy <strategy>',
+      STRATEGIES.join(', '),
+      parsedBy(kind.oneOf(...STRATEGIES).read),
+      'OnPodSuccess',
+    )
+    .optionsGroup('When they go:')
+    .addOption(
+      durationOption(
+        '--delete-delay <duration>',
+        'the wait between meeting the strategy and the delete',
+        '90s',
+      ),
+    )
+    .addOption(
+      durationOption(
+        '--failed-after <duration>',
+        'delete the failed pods that the strategy keeps, after this',
+      ),
+    )
+    .option('--wait-for-annotation <key>', 'hold each pod until it has this annotation', parsedBy(parseKey))
+    .addOption(
+      durationOption('--max-hold <duration>', 'how long past its due time a hold can keep a pod', '1h'),
+    )
+    .option(
+      '--grace-period <seconds>',
+      'passed to the delete; delays nothing for a finished pod (see --delete-delay)',
+      parsedBy(parseGrace),
+    )
+    .option('--rate <number>', 'deletes a second, or "unlimited"', parsedBy(parseRate), 200)
+    .optionsGroup('How it runs:')
+    .option('--once', 'delete what is due now, and exit')
+    .option('--dry-run', 'list each pod with when it would go or why it is kept, and exit')
+    .addOption(outputOption())
+    .option('--lease-name <name>', 'collect only while holding this Lease, so that replicas take turns')
+    .addOption(
+      durationOption(
+        '--lease-duration <duration>',
+        'how long a standby waits for a silent leader',
+        '15s',
+      ).argParser(parsedBy(kind.positiveDuration.read)),
+    )
+    .addOption(new Option('--pod-name <name>', 'its name in the Lease').env('POD_NAME'))
+    .addOption(
+      new Option('--pod-namespace <name>', "the Lease's namespace, if not the context's").env('NAMESPACE'),
+    )
+    .option('--enable-prometheus-server', 'serve /metrics')
+    .option('--prometheus-server-port <port>', 'its port', port, 9092)
+    .option('--enable-probes-server', 'serve /healthz and /readyz')
+    .option('--probes-server-port <port>', 'their port', port, 8080);
+  return addKubernetesOptions(addLogOptions(command));
+}
+
+export function policyOf(flags: GcFlags): Policy {
+  return {
+    strategy: flags.strategy,
+    deleteDelayMs: flags.deleteDelay,
+    failedAfterMs: flags.failedAfter,
+    maxHoldMs: flags.maxHold,
+    awaitedAnnotation: flags.waitForAnnotation,
+    includesOwnerless: flags.selector !== undefined,
+  };
+}
+
+function parseNamespace(text: string): string {
+  if (/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(text)) return text;
+  throw new UsageError('a namespace is one name, in lower-case letters, digits and hyphens');
+}
+
+/** An empty selector is usually an unset variable, and would select every ownerless pod. */
+function checkSelector(text: string): string {
+  if (parseSelector(text).length > 0) return text;
+  throw new UsageError('it is empty: give labels, such as app=batch, or leave it out');
+}
+
+function parseKey(text: string): string {
+  if (isLabelKey(text.toLowerCase())) return text;
+  throw new UsageError('give only the key of an annotation, such as logs.example.com/shipped');
+}
+
+function parseGrace(text: string): number {
+  return Math.ceil(parseDuration(text) / SECOND);
+}
+
+function parseRate(text: string): number {
+  const rate = text === 'unlimited' ? Infinity : Number(text);
+  if (rate > 0) return rate;
+  throw new UsageError('give a number above zero, or "unlimited"');
+}

@@ -1,0 +1,88 @@
+import type { Command } from 'commander';
+import { UsageError } from '../errors/errors.ts';
+import type { Result } from '../gc/deleter.ts';
+import { countsOf, lineOf, rowOf, summaryOf, tableOf } from '../gc/report.ts';
+import type { Setting } from '../gc/setting.ts';
+import { survey, type Judged, type Survey } from '../gc/survey.ts';
+import { sweep } from '../gc/sweep.ts';
+import { stateAt } from '../gc/verdict.ts';
+import { systemClock as clock } from '../time/clock.ts';
+import { formatDuration } from '../time/duration.ts';
+import { addGcOptions, policyOf, type GcFlags } from './gc-options.ts';
+import { connect } from './kubernetes.ts';
+import { loggerFor } from './logging.ts';
+import { print, printJson, stopSignal } from './process.ts';
+
+export function define(command: Command): void {
+  addGcOptions(command).usage('(-n NAMESPACE | -A) [options]').action(gc);
+}
+
+async function gc(flags: GcFlags): Promise<void> {
+  if (flags.namespace === undefined && !flags.allNamespaces) {
+    throw new UsageError('say where to delete pods: -n NAMESPACE, or -A for all namespaces');
+  }
+  const log = loggerFor({ ...flags, jsonLogging: flags.jsonLogging ?? flags.output === 'json' });
+  if (flags.gracePeriod !== undefined) {
+    const delay = formatDuration(flags.deleteDelay);
+    log.warn(`--grace-period delays nothing for a finished pod: the wait is --delete-delay, now ${delay}`);
+  }
+  const { client, namespace: ownNamespace } = await connect(flags);
+  const setting: Setting = {
+    client,
+    clock,
+    log,
+    namespace: flags.namespace,
+    labelSelector: flags.selector,
+    policy: policyOf(flags),
+    rate: flags.rate,
+    gracePeriodSeconds: flags.gracePeriod,
+  };
+  const signal = stopSignal();
+  if (!flags.dryRun && !flags.once) {
+    const { runController } = await import('./gc-controller.ts');
+    return runController(setting, flags, ownNamespace, signal);
+  }
+  const options = { unfinishedToo: flags.dryRun ?? false, countFromLastWrite: flags.once ?? false };
+  const found = await survey(setting, options, signal);
+  for (const warning of found.warnings) log.warn(warning);
+  return flags.dryRun ? showPlan(found, flags) : deleteDue(setting, found, flags, signal);
+}
+
+function showPlan({ pods, warnings }: Survey, { output }: GcFlags): void {
+  const now = clock.now();
+  const rows = pods.map((judged) => rowOf(judged, now));
+  if (output === 'json') printJson({ pods: rows, counts: countsOf(rows), warnings });
+  else print(rows.length > 0 ? `${tableOf(rows, now)}\n\n${summaryOf(rows)}` : summaryOf(rows));
+}
+
+async function deleteDue(
+  setting: Setting,
+  { pods, warnings }: Survey,
+  { output }: GcFlags,
+  signal: AbortSignal,
+): Promise<void> {
+  const now = clock.now();
+  const results = new Map<Judged, Result>();
+  const show = (judged: Judged, result?: Result) => {
+    if (output === 'text') print(lineOf(rowOf(judged, now, result)));
+  };
+  const onResult = (judged: Judged, result: Result) => {
+    results.set(judged, result);
+    show(judged, result);
+    if (result.outcome === 'failed') process.exitCode = 1;
+  };
+  for (const judged of pods) if (judged.verdict.state === 'invalid') show(judged);
+  try {
+    await sweep(
+      setting,
+      pods.filter(({ verdict }) => stateAt(now, verdict) === 'due'),
+      onResult,
+      signal,
+    );
+  } finally {
+    // What was deleted is reported even if the sweep was cut short.
+    const rows = pods.map((judged) => rowOf(judged, now, results.get(judged)));
+    if (output === 'json') printJson({ pods: rows, counts: countsOf(rows), warnings });
+    else print(summaryOf(rows));
+  }
+}

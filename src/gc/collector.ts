@@ -1,0 +1,195 @@
+import { refusedWith } from '../kubernetes/api-error.ts';
+import { keyOf, type Pod } from '../kubernetes/objects.ts';
+import { PODS } from '../kubernetes/resources.ts';
+import { WatchCache } from '../kubernetes/watch-cache.ts';
+import { DueQueue } from '../time/due-queue.ts';
+import { MINUTE, SECOND } from '../time/duration.ts';
+import { backoffMs } from '../time/retry.ts';
+import { Wakeup } from '../time/wakeup.ts';
+import { Deleter, type Result } from './deleter.ts';
+import { keepFirstSight } from './finish.ts';
+import { OWNER_KINDS, type OwnerKindName } from './owner-facts.ts';
+import { Owners } from './owners.ts';
+import { ownerToRead, podFacts, type PodFacts } from './pod-facts.ts';
+import { finishedPodsIn, type Setting } from './setting.ts';
+import { stateAt, verdictOn, type State, type Verdict } from './verdict.ts';
+import { Warner } from './warner.ts';
+import { argoWarning, backlogWarning } from './warnings.ts';
+
+export interface CollectorEvents {
+  onDeleted(latenessMs: number): void;
+  onError(): void;
+}
+
+/** One version of a pod, and how far its deletion has come. */
+interface Tracked {
+  pod: PodFacts;
+  state: Verdict['state'];
+  dueAt: number | undefined;
+  /** Its place in the queue. Any other entry for it there is out of date. */
+  queuedFor: number | undefined;
+  sent: boolean;
+  failures: number;
+}
+
+const RETRY = { firstMs: SECOND / 2, longestMs: MINUTE / 2 };
+/** Due times are times of day, which can step while a timer runs. */
+const LONGEST_SLEEP_MS = MINUTE;
+
+/** Deletes each finished pod when it falls due, until its signal aborts. It keeps nothing that a restart would lose. */
+export class Collector {
+  readonly #setting: Setting;
+  readonly #events: CollectorEvents | undefined;
+  readonly #signal: AbortSignal;
+  readonly #pods: WatchCache<Pod, Tracked>;
+  readonly #owners: Record<OwnerKindName, Owners>;
+  readonly #byOwner = new Map<string, Set<Tracked>>();
+  readonly #queue = new DueQueue<Tracked>();
+  readonly #wakeup: Wakeup;
+  readonly #warner: Warner;
+  #listed = false;
+
+  constructor(setting: Setting, events: CollectorEvents | undefined, signal: AbortSignal) {
+    const { client, clock } = setting;
+    this.#setting = setting;
+    this.#events = events;
+    this.#signal = signal;
+    this.#wakeup = new Wakeup(clock);
+    this.#warner = new Warner(setting);
+    this.#owners = { Job: this.#ownersOf('Job'), Workflow: this.#ownersOf('Workflow') };
+    this.#pods = new WatchCache({
+      client,
+      clock,
+      resource: PODS,
+      ...finishedPodsIn(setting),
+      project: (pod: Pod) => this.#track(pod),
+      onChange: (after, before) => this.#onPod(after, before),
+      onCurrent: this.#wakeup.ring,
+      onFailure: (error) => {
+        if (!this.#listed && refusedWith(error, 400, 401, 403)) return false;
+        this.#fail('cannot watch pods', error);
+        return true;
+      },
+    });
+  }
+
+  /** It knows the pods as they are. */
+  get ready(): boolean {
+    return this.#pods.current;
+  }
+
+  *states(): Iterable<State> {
+    const now = this.#setting.clock.now();
+    for (const tracked of this.#pods.values()) yield stateAt(now, tracked);
+  }
+
+  /** Rejects if the first list of pods is refused. After that it outlasts any outage. */
+  async run(): Promise<void> {
+    const { clock, log, policy } = this.#setting;
+    const signal = this.#signal;
+    await this.#pods.start(signal);
+    this.#listed = true;
+    log.info({ strategy: policy.strategy, finished: this.#pods.size }, 'collecting finished pods');
+    const deleter = new Deleter(this.#setting);
+    while (!signal.aborted) {
+      await deleter.ready(signal);
+      const waitMs = this.#pods.current ? this.#queue.nextDueAt - clock.now() : Infinity;
+      if (waitMs > 0) await this.#wakeup.wait(Math.min(waitMs, LONGEST_SLEEP_MS), signal);
+      else this.#deleteNext(deleter);
+    }
+  }
+
+  #deleteNext(deleter: Deleter): void {
+    const queuedFor = this.#queue.nextDueAt;
+    const tracked = this.#queue.take();
+    if (tracked?.queuedFor !== queuedFor) return;
+    tracked.queuedFor = undefined;
+    // Judged afresh, since the watch on its owner may have stopped without an event.
+    const verdict = this.#judge(tracked);
+    if (stateAt(this.#setting.clock.now(), verdict) !== 'due') return this.#enqueue(tracked, verdict.dueAt);
+    tracked.sent = true;
+    deleter.start(tracked.pod, this.#signal, (result) => this.#onResult(tracked, verdict, result));
+  }
+
+  #onResult(tracked: Tracked, { state, reason, dueAt = 0 }: Verdict, result: Result): void {
+    const { clock, log } = this.#setting;
+    if (result.outcome === 'deleted') {
+      const pod = keyOf(tracked.pod);
+      if (state === 'held') log.warn({ pod }, `deleted at --max-hold, although ${reason}`);
+      else log.info({ pod }, `deleted: ${reason}`);
+      this.#events?.onDeleted(clock.now() - dueAt);
+      return;
+    }
+    if (result.outcome === 'failed') this.#fail('cannot delete pods', result.error);
+    // A pod that has gone or changed is usually replaced by the watch before this try falls due.
+    if (this.#pods.get(tracked.pod) !== tracked) return;
+    tracked.sent = false;
+    this.#enqueue(tracked, clock.now() + backoffMs(++tracked.failures, RETRY));
+  }
+
+  #track(object: Pod): Tracked | undefined {
+    if (object.metadata.deletionTimestamp) return undefined;
+    const pod = podFacts(object, this.#setting.policy, this.#setting.clock.now());
+    return { pod, state: 'waiting', dueAt: undefined, queuedFor: undefined, sent: false, failures: 0 };
+  }
+
+  #onPod(after: Tracked | undefined, before: Tracked | undefined): void {
+    const owner = after && ownerToRead(after.pod);
+    if (owner) this.#byOwner.set(owner.uid, (this.#byOwner.get(owner.uid) ?? new Set<Tracked>()).add(after));
+    if (before) this.#forget(before);
+    if (!after) return;
+    keepFirstSight(after.pod.finish, before?.pod.finish);
+    this.#plan(after);
+    this.#warner.advise(backlogWarning(this.#pods.size));
+  }
+
+  #forget(tracked: Tracked): void {
+    tracked.queuedFor = undefined;
+    const owner = ownerToRead(tracked.pod);
+    const siblings = owner && this.#byOwner.get(owner.uid);
+    if (!siblings?.delete(tracked) || siblings.size > 0 || !owner) return;
+    this.#byOwner.delete(owner.uid);
+    this.#owners[owner.kind].forget(owner.uid);
+  }
+
+  #plan(tracked: Tracked): void {
+    const { dueAt } = tracked;
+    const verdict = this.#judge(tracked);
+    if (!tracked.sent && verdict.dueAt !== dueAt) this.#enqueue(tracked, verdict.dueAt);
+  }
+
+  #judge(tracked: Tracked): Verdict {
+    const { pod } = tracked;
+    const name = ownerToRead(pod);
+    const owner = name && this.#owners[name.kind].get(name, pod.namespace);
+    const verdict = verdictOn(pod, owner, this.#setting.policy);
+    if (verdict.state === 'invalid' && tracked.state !== 'invalid') {
+      this.#setting.log.warn({ pod: keyOf(pod) }, `kept because of ${verdict.reason}`);
+    }
+    if (owner && !('unknown' in owner)) this.#warner.advise(argoWarning(pod, owner, verdict));
+    tracked.state = verdict.state;
+    tracked.dueAt = verdict.dueAt;
+    return verdict;
+  }
+
+  #enqueue(tracked: Tracked, at: number | undefined): void {
+    tracked.queuedFor = at;
+    if (at === undefined) return;
+    if (at < this.#queue.nextDueAt) this.#wakeup.ring();
+    this.#queue.add(at, tracked);
+  }
+
+  #ownersOf(kind: OwnerKindName): Owners {
+    const onChange = (uid?: string) => {
+      const affected = uid === undefined ? this.#pods.values() : (this.#byOwner.get(uid) ?? []);
+      for (const tracked of affected) if (tracked.pod.owner?.kind === kind) this.#plan(tracked);
+    };
+    const onFailure = (error: unknown) => this.#fail(`cannot read ${kind}s, so their pods are kept`, error);
+    return new Owners(this.#setting, OWNER_KINDS[kind], { onChange, onFailure }, this.#signal);
+  }
+
+  #fail(what: string, error: unknown): void {
+    this.#events?.onError();
+    this.#warner.failure(what, error);
+  }
+}

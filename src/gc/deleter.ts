@@ -1,0 +1,65 @@
+import { refusedWith } from '../kubernetes/api-error.ts';
+import { PODS } from '../kubernetes/resources.ts';
+import { TokenBucket } from '../time/token-bucket.ts';
+import { Wakeup } from '../time/wakeup.ts';
+import type { PodFacts } from './pod-facts.ts';
+import type { Setting } from './setting.ts';
+
+/** `gone`: somebody else deleted it. `changed`: it is no longer the pod that was judged, so it was spared. */
+export type Result = { outcome: 'deleted' | 'gone' | 'changed' } | { outcome: 'failed'; error: unknown };
+
+/** Enough to keep a distant API server busy, and few enough to leave it to others too. */
+const MOST_AT_ONCE = 32;
+
+/** Deletes pods at a steady pace, for one loop that takes turns at `ready` and `start`. */
+export class Deleter {
+  readonly #setting: Setting;
+  readonly #bucket: TokenBucket;
+  readonly #wakeup: Wakeup;
+  #underWay = 0;
+
+  constructor(setting: Setting) {
+    this.#setting = setting;
+    // A small burst makes up for timers that fire late.
+    const burst = Math.min(setting.rate / 10, MOST_AT_ONCE);
+    this.#bucket = new TokenBucket(setting.clock, { perSecond: setting.rate, burst });
+    this.#wakeup = new Wakeup(setting.clock);
+  }
+
+  /** Resolves when another delete may start, or on abort. */
+  async ready(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const waitMs = this.#underWay >= MOST_AT_ONCE ? Infinity : this.#bucket.waitMs;
+      if (waitMs === 0) return;
+      await this.#wakeup.wait(waitMs, signal);
+    }
+  }
+
+  /** Resolves when no delete is under way, or on abort. */
+  async idle(signal: AbortSignal): Promise<void> {
+    while (this.#underWay > 0 && !signal.aborted) await this.#wakeup.wait(Infinity, signal);
+  }
+
+  start(pod: PodFacts, signal: AbortSignal, onResult: (result: Result) => void): void {
+    this.#bucket.take();
+    this.#underWay++;
+    void this.#delete(pod, signal).then((result) => {
+      this.#underWay--;
+      this.#wakeup.ring();
+      if (!signal.aborted) onResult(result);
+    });
+  }
+
+  async #delete({ name, namespace, uid, resourceVersion }: PodFacts, signal: AbortSignal): Promise<Result> {
+    const { client, gracePeriodSeconds } = this.#setting;
+    try {
+      // The server checks the version, so a hold that the watch has not brought yet still saves the pod.
+      const removal = { name, namespace, uid, unchangedSince: resourceVersion, gracePeriodSeconds };
+      await client.delete(PODS, removal, { signal });
+      return { outcome: 'deleted' };
+    } catch (error) {
+      if (refusedWith(error, 404)) return { outcome: 'gone' };
+      return refusedWith(error, 409) ? { outcome: 'changed' } : { outcome: 'failed', error };
+    }
+  }
+}

@@ -1,0 +1,25 @@
+/** Argo's four. A Job counts as a workflow, and an ownerless pod as its own. */
+export const STRATEGIES = [
+  'OnPodCompletion',
+  'OnPodSuccess',
+  'OnWorkflowCompletion',
+  'OnWorkflowSuccess',
+] as const;
+export type Strategy = (typeof STRATEGIES)[number];
+
+export const DELAY_ANNOTATION = 'lastcall/delete-delay';
+export const HOLD_ANNOTATION = 'lastcall/hold';
+
+/** Which finished pods go, and when. */
+export interface Policy {
+  strategy: Strategy;
+  deleteDelayMs: number;
+  /** Without it, the failed pods that the strategy keeps stay. */
+  failedAfterMs?: number;
+  /** How long past its due time a hold can keep a pod. */
+  maxHoldMs: number;
+  /** A pod is held until it has this annotation. */
+  awaitedAnnotation?: string;
+  /** Nothing but a label selector can say that an ownerless pod is wanted gone. */
+  includesOwnerless: boolean;
+}

@@ -1,0 +1,24 @@
+import type { Client, Scope } from '../kubernetes/client.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import type { Clock } from '../time/clock.ts';
+import type { Policy } from './policy.ts';
+
+/** What a collection works with, and on. */
+export interface Setting {
+  client: Client;
+  clock: Clock;
+  log: Logger;
+  /** Absent for all of them. */
+  namespace: string | undefined;
+  labelSelector: string | undefined;
+  policy: Policy;
+  /** Deletes a second. */
+  rate: number;
+  gracePeriodSeconds?: number;
+}
+
+/** Has the server leave out the pods that have not finished. Field selectors have no "or". */
+export function finishedPodsIn({ namespace, labelSelector }: Setting): Scope {
+  const fieldSelector = 'status.phase!=Pending,status.phase!=Running,status.phase!=Unknown';
+  return { namespace, labelSelector, fieldSelector, pageSize: 250 };
+}

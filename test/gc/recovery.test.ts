@@ -1,0 +1,145 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { startControlPlane } from '../beds/control-plane.ts';
+import { missing } from '../beds/programs.ts';
+import { startRelay } from '../kubernetes/relay.ts';
+import { freePort, lastcall, startLastcall, until } from '../support/processes.ts';
+import { deletesBy, finishedAtOf, GC_RULES, installWorkflows, stage } from './pods.ts';
+
+// Each delay is an hour, of which the pods have seconds left: one that started again would outlast its test.
+const DELAY = ['--delete-delay', '1h'];
+const dueIn = (seconds) => ({ ago: 3600 - seconds });
+
+describe.skipIf(missing('kubernetes'))('lastcall gc in trouble', () => {
+  let plane, user;
+  beforeAll(async () => {
+    plane = await startControlPlane({ controllers: false, scheduler: false });
+    user = await plane.addUser('gc', GC_RULES);
+  });
+  afterAll(() => plane?.stop());
+
+  const start = ({ namespace }, ...args) =>
+    startLastcall(['gc', '--kubeconfig', user.kubeconfig, '-n', namespace, '-l', 'batch', ...DELAY, ...args]);
+
+  async function expectDeletedOnTime({ namespace }, pods) {
+    const deletes = (await deletesBy(user, namespace, pods.length)).filter(({ code }) => code === 200);
+    const dueAt = new Map(pods.map((pod) => [pod.metadata.name, finishedAtOf(pod) + 3_600_000]));
+    expect(deletes.filter(({ name, at }) => at < dueAt.get(name))).toEqual([]);
+  }
+
+  test.concurrent('SIGKILL and a restart lose no pod and restart no delay', async () => {
+    const scene = await stage(plane);
+    const pods = await Promise.all([0, 2, 3, 4].map((seconds) => scene.pod(`in-${seconds}`, dueIn(seconds))));
+    const first = start(scene);
+    await first.said('deleted');
+    await first.stop('SIGKILL');
+    const second = start(scene);
+    await scene.gone(...pods.map(({ metadata }) => metadata.name));
+    await expectDeletedOnTime(scene, pods);
+    await second.stop();
+  });
+
+  test.concurrent('a standby deletes nothing until the leader has gone', async () => {
+    const scene = await stage(plane);
+    const port = await freePort();
+    const lease = ['--lease-name', 'gc', '--lease-duration', '1h', '--pod-namespace', scene.namespace];
+    const leader = start(scene, ...lease, '--pod-name', 'a');
+    await leader.said('collecting');
+    const standby = start(
+      scene,
+      ...lease,
+      '--pod-name',
+      'b',
+      '--enable-probes-server',
+      '--probes-server-port',
+      `${port}`,
+    );
+    await standby.said('standing by for a');
+    expect((await fetch(`http://127.0.0.1:${port}/readyz`)).status).toBe(200);
+    await scene.pod('first', dueIn(0));
+    await leader.said('/first');
+    expect((await leader.stop('SIGTERM')).code).toBe(0);
+
+    await scene.pod('second', dueIn(0));
+    await standby.said('/second');
+    expect((await standby.stop('SIGTERM')).stderr).not.toContain('/first');
+  });
+
+  test.concurrent('a pod that was replaced or held while its delete was on the way is spared', async () => {
+    const scene = await stage(plane);
+    const { namespace } = scene;
+    await scene.pod('a-first', { ago: 9000 });
+    await scene.pod('b-reborn', { ago: 8000 });
+    await scene.pod('c-held', { ago: 7000 });
+    // Slow enough to be stopped between the first delete and the next, and stopped before anything changes.
+    const gc = start(scene, '--once', '--rate', '0.4');
+    await gc.said('a-first');
+    gc.child.kill('SIGSTOP');
+    await plane.remove('Pod', { name: 'b-reborn', namespace }).catch(() => {});
+    await scene.pod('b-reborn', { phase: 'Running' });
+    await scene.annotate('c-held', { 'lastcall/hold': '' });
+    gc.child.kill('SIGCONT');
+
+    const { code, stdout } = await gc.exited;
+    expect([code, stdout]).toEqual([0, expect.stringContaining(`changed ${namespace}/c-held`)]);
+    expect(await scene.names()).toEqual(['b-reborn', 'c-held']);
+  });
+
+  test.concurrent('works without the Workflow definition, and takes it up when it comes', async () => {
+    const scene = await stage(plane);
+    const uid = crypto.randomUUID();
+    const owner = {
+      apiVersion: 'argoproj.io/v1alpha1',
+      kind: 'Workflow',
+      metadata: { name: 'removed', uid },
+    };
+    await scene.pod('orphan', { owner, recorded: false, ...dueIn(-60) });
+    const { stdout } = await lastcall(['gc', '--kubeconfig', user.kubeconfig, '-A', '--dry-run']);
+    expect(stdout).toMatch(/orphan +due/);
+    const gc = start(scene);
+    await scene.gone('orphan');
+
+    await installWorkflows(plane);
+    const running = await scene.workflow('new', 'Running');
+    await scene.pod('unrecorded', { owner: running, recorded: false, ...dueIn(-60) });
+    await scene.pod('recorded', { owner: running, ...dueIn(0) });
+    await scene.gone('recorded');
+    expect(await scene.names()).toEqual(['unrecorded']);
+    expect((await gc.stop()).stderr).not.toContain('ERROR');
+  });
+
+  test('an outage and the relist after it lose no pod, and spare a new pod with an old name', async () => {
+    const scene = await stage(plane);
+    const { namespace } = scene;
+    const relay = await startRelay(plane);
+    const kubeconfig = plane.writeKubeconfig('relayed', { token: user.token }, { server: relay.url });
+    const port = await freePort();
+    const readiness = async () => (await fetch(`http://127.0.0.1:${port}/readyz`)).status;
+    await scene.pod('reborn', { ...dueIn(-60), annotations: { 'lastcall/hold': '' } });
+    const gc = start(
+      scene,
+      '--kubeconfig',
+      kubeconfig,
+      '--enable-probes-server',
+      '--probes-server-port',
+      `${port}`,
+    );
+    const pods = [await scene.pod('due-meanwhile', dueIn(3))];
+    await until(async () => (await readiness()) === 200);
+
+    relay.cut();
+    await until(async () => (await readiness()) === 503);
+    pods.push(await scene.pod('new-meanwhile', dueIn(5)));
+    await plane.remove('Pod', { name: 'reborn', namespace });
+    await scene.pod('reborn', { ago: 0 });
+    // A restarted server has no history, so the old watch cannot resume.
+    await plane.restartApiServer();
+    relay.mend();
+
+    await scene.gone('due-meanwhile', 'new-meanwhile');
+    await expectDeletedOnTime(scene, pods);
+    expect(await scene.names()).toEqual(['reborn']);
+    const lists = user.requests().filter((each) => each.verb === 'list' && each.namespace === namespace);
+    expect(lists.length).toBeGreaterThan(1);
+    expect((await gc.stop('SIGTERM')).code).toBe(0);
+  });
+});
