@@ -123,6 +123,7 @@ export async function startControlPlane(options = {}) {
     server,
     ca,
     folder,
+    etcdUrl,
     /** The administrator's. */
     token,
     kubeconfig,

@@ -1,4 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { survey } from '../../src/gc/survey.ts';
+import { sweep } from '../../src/gc/sweep.ts';
+import { systemClock } from '../../src/time/clock.ts';
 import { startControlPlane } from '../beds/control-plane.ts';
 import { missing } from '../beds/programs.ts';
 import { startRelay } from '../kubernetes/relay.ts';
@@ -64,24 +67,30 @@ describe.skipIf(missing('kubernetes'))('lastcall gc in trouble', () => {
     expect((await standby.stop('SIGTERM')).stderr).not.toContain('/first');
   });
 
-  test.concurrent('a pod that was replaced or held while its delete was on the way is spared', async () => {
+  test.concurrent('a pod that was replaced or held after it was judged is spared', async () => {
     const scene = await stage(plane);
     const { namespace } = scene;
-    await scene.pod('a-first', { ago: 9000 });
-    await scene.pod('b-reborn', { ago: 8000 });
-    await scene.pod('c-held', { ago: 7000 });
-    // Slow enough to be stopped between the first delete and the next, and stopped before anything changes.
-    const gc = start(scene, '--once', '--rate', '0.4');
-    await gc.said('a-first');
-    gc.child.kill('SIGSTOP');
-    await plane.remove('Pod', { name: 'b-reborn', namespace }).catch(() => {});
-    await scene.pod('b-reborn', { phase: 'Running' });
-    await scene.annotate('c-held', { 'lastcall/hold': '' });
-    gc.child.kill('SIGCONT');
+    await Promise.all(['held', 'reborn', 'removed', 'same'].map((name) => scene.pod(name)));
+    const policy = { strategy: 'OnPodSuccess', deleteDelayMs: 0, maxHoldMs: 0, includesOwnerless: true };
+    const setting = { client: user.client, clock: systemClock, namespace, policy, rate: 200 };
+    const { pods } = await survey(setting, {}, plane.signal);
+    await Promise.all(['reborn', 'removed'].map((name) => plane.remove('Pod', { name, namespace })));
+    await scene.pod('reborn');
+    await scene.annotate('held', { 'lastcall/hold': '' });
 
-    const { code, stdout } = await gc.exited;
-    expect([code, stdout]).toEqual([0, expect.stringContaining(`changed ${namespace}/c-held`)]);
-    expect(await scene.names()).toEqual(['b-reborn', 'c-held']);
+    const outcomes = {};
+    await sweep(setting, pods, ({ pod }, { outcome }) => (outcomes[pod.name] = outcome), plane.signal);
+    expect(outcomes).toEqual({ held: 'changed', reborn: 'changed', removed: 'gone', same: 'deleted' });
+    expect(await scene.names()).toEqual(['held', 'reborn']);
+  });
+
+  test.concurrent('--once counts from the last change of status where no time is recorded', async () => {
+    const scene = await stage(plane);
+    await scene.pod('evicted', { phase: 'Failed', ago: null });
+    const once = (delay) =>
+      start(scene, '--once', '--strategy', 'OnPodCompletion', '--delete-delay', delay).exited;
+    expect((await once('1h')).stdout).toBe('1 pod: 1 delayed\n');
+    await until(async () => (await once('1s')).stdout.includes('1 deleted'), { everyMs: 1000 });
   });
 
   test.concurrent('works without the Workflow definition, and takes it up when it comes', async () => {

@@ -1,0 +1,132 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PODS } from '../src/kubernetes/resources.ts';
+import { WatchCache } from '../src/kubernetes/watch-cache.ts';
+import { systemClock as clock } from '../src/time/clock.ts';
+import { childScope } from '../src/time/wait.ts';
+import { startControlPlane } from '../test/beds/control-plane.ts';
+import { GC_RULES, installWorkflows, stage } from '../test/gc/pods.ts';
+import { startLastcall, until } from '../test/support/processes.ts';
+import { multiplyPod, podName } from './support/finished-pods.ts';
+import { cpuMsOf, memoryOf, percentile, printTable } from './support/measure.ts';
+
+const BACKLOG = 12_000;
+const WAITING = 20_000;
+const PER_SECOND = 50;
+const STEADY_SECONDS = 8;
+const DELAY_MS = 2000;
+const IDLE_MS = 5000;
+
+const seconds = (ms) => `${(ms / 1000).toFixed(1)} s`;
+
+export default async function gc() {
+  const plane = await startControlPlane({ controllers: false, scheduler: false });
+  await installWorkflows(plane);
+  const user = await plane.addUser('gc', GC_RULES);
+  const start = ({ namespace }, ...args) =>
+    startLastcall(['gc', '--kubeconfig', user.kubeconfig, '-n', namespace, ...args]);
+  printTable([
+    await steady(plane, start),
+    ...(await backlog(plane, start, user)),
+    ...(await waiting(plane, start)),
+  ]);
+  console.log(
+    'A real etcd and API server share the machine with the client. Pods belong to one finished workflow, and no ' +
+      'kubelet runs. kubectl is `delete pods --field-selector=status.phase==Succeeded --wait=false`, its fastest ' +
+      "form. Lateness runs from the write of the pod's last status, plus the delay, to a watch's report of its deletion.",
+  );
+  await plane.stop();
+}
+
+async function finishedPods(plane, count) {
+  const scene = await stage(plane);
+  const owner = await scene.workflow('flow', 'Succeeded');
+  await multiplyPod(plane, await scene.pod(podName(0), { owner }), count);
+  return scene;
+}
+
+async function backlog(plane, start, user) {
+  const timeToClear = async (clear) => {
+    const scene = await finishedPods(plane, BACKLOG);
+    const began = performance.now();
+    const { code, stderr } = await clear(scene).exited;
+    const tookMs = performance.now() - began;
+    if (code !== 0 || (await scene.names()).length > 0) throw new Error(`Pods are left: ${stderr}`);
+    return tookMs;
+  };
+  const before = user.requests().length;
+  const ours = await timeToClear((scene) => start(scene, '--once', '--rate', 'unlimited'));
+  const requests = user.requests().length - before;
+  const flags = [
+    '--field-selector=status.phase==Succeeded',
+    '--wait=false',
+    `--kubeconfig=${user.kubeconfig}`,
+  ];
+  const kubectl = await timeToClear(({ namespace }) =>
+    plane.kubectl(['delete', 'pods', '-n', namespace, ...flags]),
+  );
+  const Work = `a backlog of ${BACKLOG} pods`;
+  return [
+    {
+      Work,
+      Measured: `${(kubectl / ours).toFixed(2)}x kubectl (${seconds(ours)} against ${seconds(kubectl)})`,
+      Target: '1.5x',
+    },
+    {
+      Work,
+      Measured: `${(requests / BACKLOG).toFixed(3)} requests a pod`,
+      Target: '1, and the pages of the list',
+    },
+  ];
+}
+
+async function steady(plane, start) {
+  const count = PER_SECOND * STEADY_SECONDS;
+  const scene = await stage(plane);
+  const owner = await scene.workflow('flow', 'Running');
+  await multiplyPod(plane, await scene.pod(podName(0), { owner, phase: 'Running' }), count);
+  const dueAt = new Map();
+  const lateness = [];
+  const scope = childScope(plane.signal);
+  await new WatchCache({
+    client: plane.client,
+    clock,
+    resource: PODS,
+    namespace: scene.namespace,
+    project: ({ metadata }) => metadata.name,
+    onChange: (after, before) => after ?? lateness.push(clock.now() - dueAt.get(before)),
+  }).start(scope.signal);
+  const collector = start(scene, '--delete-delay', `${DELAY_MS}ms`);
+  await collector.said('collecting');
+  const finishing = Array.from({ length: count }, async (_, index) => {
+    await sleep((index * 1000) / PER_SECOND);
+    dueAt.set(podName(index), clock.now() + DELAY_MS);
+    await scene.finish(podName(index));
+  });
+  await Promise.all(finishing);
+  await until(() => lateness.length === count);
+  scope.abort();
+  await collector.stop();
+  const [least, p99] = [0, 0.99].map((fraction) => percentile(lateness, fraction));
+  return {
+    Work: `${PER_SECOND} pods finishing a second`,
+    Measured: `99% within ${p99} ms of due; the soonest ${least} ms after`,
+    Target: '99% within 1 s, none early',
+  };
+}
+
+async function waiting(plane, start) {
+  const collector = start(await finishedPods(plane, WAITING), '--delete-delay', '24h');
+  await collector.said(`finished=${WAITING}`);
+  await sleep(1000);
+  const { pid } = collector.child;
+  const usedMs = cpuMsOf(pid);
+  await sleep(IDLE_MS);
+  const { rss, peak } = memoryOf(pid);
+  const idleMs = cpuMsOf(pid) - usedMs;
+  await collector.stop();
+  const Work = `${WAITING} pods waiting`;
+  return [
+    { Work, Measured: `${rss.toFixed(0)} MiB RSS (peak ${peak.toFixed(0)})`, Target: '130 MiB' },
+    { Work, Measured: `${idleMs} ms of processor time in ${seconds(IDLE_MS)}`, Target: 'none' },
+  ];
+}

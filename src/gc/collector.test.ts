@@ -1,0 +1,115 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { recordingLogger } from '../../test/support/logger.ts';
+import { ApiError } from '../kubernetes/api-error.ts';
+import { Client } from '../kubernetes/client.ts';
+import { FakeClock } from '../time/fake-clock.ts';
+import { childScope, sleep } from '../time/wait.ts';
+import { Collector } from './collector.ts';
+
+const POLICY = {
+  strategy: 'OnPodSuccess',
+  deleteDelayMs: 90_000,
+  maxHoldMs: 3_600_000,
+  includesOwnerless: true,
+};
+const JOB = { metadata: { name: 'job', namespace: 'a', uid: 'job', resourceVersion: '1' } };
+const OWNED = { ownerReferences: [{ apiVersion: 'batch/v1', kind: 'Job', name: 'job', uid: 'job' }] };
+
+/** A pod with no recorded end, so that its delay counts from the start of the test. */
+const pod = (name, metadata) => ({
+  metadata: { name, namespace: 'a', uid: name, resourceVersion: '1', ...metadata },
+  status: { phase: 'Succeeded' },
+});
+
+/** `refusal` gives the status with which to refuse a request, if any. */
+async function collect(pods, { refusal = () => undefined, listedJobs = [JOB] } = {}) {
+  const clock = new FakeClock();
+  const log = recordingLogger(clock);
+  const deleted = [];
+  const listeners = {};
+  const admit = (request) => {
+    const code = refusal(request, clock.monotonic());
+    if (code) throw new ApiError(request, { code });
+  };
+  const api = {
+    async request(request) {
+      admit(request);
+      if (request.verb === 'get') return JOB;
+      if (request.verb === 'list') {
+        return {
+          metadata: { resourceVersion: '1' },
+          items: request.resource.plural === 'pods' ? pods : listedJobs,
+        };
+      }
+      deleted.push({ name: request.name, at: clock.monotonic() });
+      return listeners.pods.onEvent({ type: 'DELETED', object: pod(request.name) });
+    },
+    async watch(request, listener, signal) {
+      admit(request);
+      listeners[request.resource.plural] = listener;
+      listener.onOpen();
+      await sleep(clock, request.query.timeoutSeconds * 1000, signal);
+    },
+  };
+  const scope = childScope(new AbortController().signal);
+  const collector = new Collector(
+    { client: new Client(api), clock, log, policy: POLICY, rate: 200 },
+    undefined,
+    scope.signal,
+  );
+  const running = collector.run();
+  onTestFinished(() => (scope.abort(), running));
+  await clock.advance(0);
+  return { clock, log, deleted, listeners, collector };
+}
+
+test('a backlog of 12,000 shows as due, and goes in a minute at 200 a second', async () => {
+  const { clock, log, deleted, collector } = await collect(
+    Array.from({ length: 12_000 }, (_, index) => pod(`p${index}`)),
+  );
+  await clock.advance(89_999);
+  expect(deleted).toEqual([]);
+  await clock.advance(30_001);
+  expect(deleted).toHaveLength(6020);
+  expect([...collector.states()].filter((state) => state === 'due')).toHaveLength(5980);
+  await clock.advance(30_000);
+  expect(new Set(deleted.map(({ name }) => name)).size).toBe(12_000);
+  expect(log.entries.filter(({ level }) => level === 'warn')).toHaveLength(1);
+});
+
+test('a change to a pod does not start its delay again', async () => {
+  const { clock, deleted, listeners } = await collect([pod('p')]);
+  await clock.advance(80_000);
+  listeners.pods.onEvent({ type: 'MODIFIED', object: pod('p', { resourceVersion: '2' }) });
+  await clock.advance(200_000);
+  expect(deleted).toEqual([{ name: 'p', at: 90_000 }]);
+});
+
+test('a delete that fails is tried again, and holds up no other', async () => {
+  const refusal = ({ name }, now) => (name === 'stuck' && now < 300_000 ? 500 : undefined);
+  const { clock, deleted } = await collect([pod('stuck'), pod('free')], { refusal });
+  await clock.advance(330_000);
+  expect(deleted).toEqual([
+    { name: 'free', at: 90_000 },
+    { name: 'stuck', at: expect.any(Number) },
+  ]);
+});
+
+test('a pod waits while the watch on its owner is down, and others do not', async () => {
+  const refusal = ({ resource }, now) =>
+    resource.plural === 'jobs' && now > 0 && now < 200_000 ? 503 : undefined;
+  const { clock, deleted } = await collect([pod('owned', OWNED), pod('free')], { refusal });
+  await clock.advance(199_000);
+  expect(deleted).toEqual([{ name: 'free', at: 90_000 }]);
+  await clock.advance(7000);
+  expect(deleted).toHaveLength(2);
+});
+
+test('an owner that the watch has not brought yet is not taken to be gone', async () => {
+  const { clock, deleted, listeners } = await collect([pod('owned', OWNED)], { listedJobs: [] });
+  await clock.advance(200_000);
+  expect(deleted).toEqual([]);
+  listeners.jobs.onEvent({ type: 'ADDED', object: JOB });
+  await clock.advance(0);
+  expect(deleted).toEqual([{ name: 'owned', at: 200_000 }]);
+});
