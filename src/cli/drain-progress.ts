@@ -41,8 +41,6 @@ export async function openDisplay(): Promise<ProgressDisplay> {
 }
 
 const FRAME_MS = 200;
-/** These last one request, and would only double the lines. */
-const BRIEF_KINDS = new Set(['evicting', 'reading']);
 
 /** For logs and pipes: a line when something starts to wait, and one when it has gone. */
 function lineDisplay(): ProgressDisplay {
@@ -58,10 +56,11 @@ function lineDisplay(): ProgressDisplay {
         const now = new Map<string, string>();
         for (const blocker of blockers) {
           const { subject, kind, cure = '' } = blocker;
-          const gist = BRIEF_KINDS.has(kind) ? before.get(subject) : `${kind} ${cure}`;
-          if (gist === undefined || now.has(subject)) continue;
+          if (kind === 'reading' || now.has(subject)) continue;
+          // An eviction under way lasts one request, and would only double the lines.
+          const gist = kind === 'evicting' ? (before.get(subject) ?? '') : `${kind} ${cure}`;
           now.set(subject, gist);
-          if (gist !== before.get(subject)) say(describe(blocker));
+          if (gist !== (before.get(subject) ?? '')) say(describe(blocker));
         }
         for (const subject of before.keys()) if (!now.has(subject)) say(`${subject}: done`);
         told.set(node, now);

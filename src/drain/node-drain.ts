@@ -81,7 +81,7 @@ export class NodeDrain implements Drain {
     const { clock, policy } = this.#engine;
     const now = this.#now();
     const { history } = this.#pods;
-    const forced = new Set([...history].filter(([, pod]) => pod.forced).map(([uid]) => uid));
+
     const pods = this.#view.podsOn(nodeName);
     if (pods.state === 'known') this.#pods.update(pods.items, now);
 
@@ -100,9 +100,10 @@ export class NodeDrain implements Drain {
     this.#milestones = plan.milestones;
     this.#tell(state, plan);
     for (const { pod } of plan.waits) if (pod) this.#pods.awaits(pod);
-    this.#spans.update(plan.waits, (ended) => outcomeOf(ended, now, forced));
+
     for (const action of plan.actions) void this.#perform(action);
     for (const action of plan.trafficActions) this.#traffic?.perform(action);
+    this.#spans.update(plan.waits, (ended) => outcomeOf(ended, now, this.#pods));
 
     this.#cancelTimer?.();
     this.#cancelTimer = plan.wakeAt === Infinity ? undefined : clock.after(plan.wakeAt - now, this.wake);
@@ -118,7 +119,7 @@ export class NodeDrain implements Drain {
       action.do === 'evict' && action.spends && action.budget ? cluster.spend(action.budget) : undefined;
     const write = (signal: AbortSignal) =>
       send(client, action, policy.graceMs, { signal, deadline: this.terms.deadline });
-    this.#pods.sending(action);
+    this.#pods.sending(action, this.#now());
     try {
       await (action.do === 'detach' ? seeThrough(this.nodeName, write) : write(this.#request.signal));
     } catch (error) {
@@ -189,8 +190,8 @@ const VERBS = {
   reattach: 'give the pod back to its ReplicaSet',
 };
 
-function outcomeOf({ pod, kind, until = Infinity }: Wait, now: number, forced: ReadonlySet<string>): Outcome {
-  if (pod && forced.has(pod.uid)) return kind === 'stopping' ? 'forced' : 'cut';
+function outcomeOf({ pod, kind, until = Infinity }: Wait, now: number, pods: PodLog): Outcome {
+  if (pod && pods.wasForced(pod)) return kind === 'stopping' || kind === 'evicting' ? 'forced' : 'cut';
   const bounded =
     kind === 'volume' || kind === 'replacement' || kind === 'stopping' || kind === 'load-balancer';
   return bounded && now >= until ? 'cut' : 'done';

@@ -16,9 +16,10 @@ export class PodLog {
   /** Pods that were waited for and have left. */
   stopped = 0;
   forced = 0;
-  /** By family: the most comebacks in a row among its pods that were stopped. */
+  /** By family: the most comebacks in a row among its pods that were told to stop. */
   readonly #comebacks = new Map<string, number>();
   readonly #awaited = new Set<string>();
+  readonly #forced = new Set<string>();
 
   /** Takes note of pods that have arrived or left. */
   update(pods: readonly DrainPod[], now: number): void {
@@ -41,10 +42,21 @@ export class PodLog {
     this.#awaited.add(pod.uid);
   }
 
-  sending(action: PodAction): void {
-    const history = this.#of(action.pod);
-    history.sending = action.do;
-    if (action.do === 'delete') history.forced = action.forced;
+  wasForced({ uid }: DrainPod): boolean {
+    return this.#forced.has(uid);
+  }
+
+  sending(action: PodAction, now: number): void {
+    const { uid, family } = action.pod;
+    const history = Object.assign(this.#of(action.pod), { sending: action.do, sentAt: now });
+    if (action.do === 'delete' && action.forced) {
+      // What refused the eviction does not hold back the deletion.
+      if (!history.forced) Object.assign(history, { forced: true, refusal: undefined });
+      this.#forced.add(uid);
+    }
+    // Noted now, because its successor can arrive before the answer does.
+    if (family === undefined || 'detachment' in action) return;
+    this.#comebacks.set(family, Math.max(this.#comebacks.get(family) ?? 0, history.comeback?.nth ?? 0));
   }
 
   succeeded(action: PodAction, now: number): void {
@@ -52,7 +64,7 @@ export class PodLog {
     Object.assign(history, { refusal: undefined, failures: 0 });
     if (action.do === 'detach') history.replacement = 'started';
     else if (action.do === 'reattach') history.replacement = 'abandoned';
-    else this.#stopped(action.pod, history, now);
+    else history.stoppedAt ??= now;
   }
 
   /** Returns what is worth telling of the failure: nothing, if the pod has gone or it repeats the last. */
@@ -75,12 +87,6 @@ export class PodLog {
       Object.assign(history, { replacement: 'abandoned', refusal: undefined });
     }
     return repeated ? undefined : recorded;
-  }
-
-  #stopped({ family }: DrainPod, history: PodHistory, now: number): void {
-    history.stoppedAt ??= now;
-    if (family === undefined) return;
-    this.#comebacks.set(family, Math.max(this.#comebacks.get(family) ?? 0, history.comeback?.nth ?? 0));
   }
 
   #answered(action: PodAction): PodHistory {

@@ -1,15 +1,16 @@
 import type { EndSpan, Outcome, TimelineRecorder } from '../timeline/timeline.ts';
 import { phaseOf, WAITS, type Wait } from './plan/state.ts';
 
-interface OpenSpan {
+interface Followed {
   wait: Wait;
-  end: EndSpan;
+  /** Absent for a wait too brief to draw. */
+  end?: EndSpan;
 }
 
 /** Turns the waits of one plan after another into the spans of a timeline. */
 export class WaitSpans {
   readonly #timeline: TimelineRecorder;
-  readonly #open = new Map<string, OpenSpan>();
+  readonly #followed = new Map<string, Followed>();
 
   constructor(timeline: TimelineRecorder) {
     this.#timeline = timeline;
@@ -17,19 +18,24 @@ export class WaitSpans {
 
   update(waits: readonly Wait[], outcomeOf: (ended: Wait) => Outcome): void {
     const current = new Map(waits.map((wait) => [wait.pod?.uid ?? `${wait.subject} ${wait.kind}`, wait]));
-    for (const [key, open] of this.#open) {
+    for (const [key, followed] of this.#followed) {
+      const { wait: before, end } = followed;
       const wait = current.get(key);
-      if (wait?.kind === open.wait.kind) open.wait = wait;
-      // A request that is under way belongs to the wait that it may end.
-      else if (wait?.kind !== 'evicting') {
-        open.end(outcomeOf(open.wait));
-        this.#open.delete(key);
+      if (wait?.kind === before.kind) {
+        followed.wait = wait;
+        continue;
+      }
+      this.#followed.delete(key);
+      end?.(outcomeOf(before));
+      // It went before the answer to its eviction came.
+      if (wait === undefined && before.kind === 'evicting') {
+        this.#timeline.mark(phaseOf(before), before.subject, WAITS.stopping[1], outcomeOf(before));
       }
     }
     for (const [key, wait] of current) {
+      if (this.#followed.has(key)) continue;
       const what = WAITS[wait.kind][1];
-      if (this.#open.has(key) || what === undefined) continue;
-      this.#open.set(key, { wait, end: this.#timeline.begin(phaseOf(wait), wait.subject, what) });
+      this.#followed.set(key, { wait, end: what && this.#timeline.begin(phaseOf(wait), wait.subject, what) });
     }
   }
 }

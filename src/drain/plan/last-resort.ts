@@ -1,6 +1,7 @@
 import type { DrainTerms } from '../../termination/host.ts';
 import { lastMoment } from '../../termination/last-moment.ts';
 import type { DrainPod } from '../cluster/pod.ts';
+import { EVICTION_MS } from './patience.ts';
 import { graceOf, historyOf, podWait, type DrainState, type Step } from './state.ts';
 
 export function hasLastResort({ deadline, lastResort }: DrainTerms): boolean {
@@ -15,13 +16,18 @@ export function withLastResort(state: DrainState, steps: readonly Step[]): Step[
     const { pod, until = Infinity } = step.wait;
     const at = pod && times.get(pod.uid);
     if (pod === undefined || at === undefined) return step;
-    const { sending, refusal, forced } = historyOf(state, pod);
-    const dueAt = forced && refusal ? Math.max(at, refusal.retryAt) : at;
-    if (state.now < dueAt) return { ...step, wait: { ...step.wait, until: Math.min(until, dueAt) } };
+    const { sending, sentAt = state.now, refusal, forced } = historyOf(state, pod);
     // An eviction that nothing has refused stops the pod just as soon, and is not forced.
-    if (step.action?.do === 'evict' && step.wait.kind === 'evicting') return step;
-    const wait = podWait(pod, 'evicting', 'being deleted as the last resort', { moving: true });
-    return { action: sending === 'delete' ? undefined : { do: 'delete', pod, forced: true }, wait };
+    const hopeful = step.wait.kind === 'evicting' && (sending ?? step.action?.do) === 'evict';
+    const dueAt = Math.max(at, hopeful ? (sending ? sentAt : state.now) + EVICTION_MS : at);
+    if (!forced && state.now < dueAt)
+      return { ...step, wait: { ...step.wait, until: Math.min(until, dueAt) } };
+    const wait =
+      forced && refusal
+        ? podWait(pod, refusal.kind, refusal.message, { until: refusal.retryAt })
+        : podWait(pod, 'evicting', 'being deleted as the last resort', { moving: true });
+    const resting = sending === 'delete' || state.now < (wait.until ?? -Infinity);
+    return { action: resting ? undefined : { do: 'delete', pod, forced: true }, wait };
   });
 }
 

@@ -77,7 +77,7 @@ function stagesOf(state: DrainState, remaining: Remaining): Stage[] {
       endOf: within(LONGEST_DETACH_MS, lingerMs + graceOfAll(leaving)),
       steps: () => volumeWaits(state, remaining).map((wait) => ({ wait })),
     },
-    { name: 'logs', endOf: within(lingerMs, 0), steps: () => [{ wait: logsWait(state) }] },
+    { name: 'logs', endOf: within(lingerMs, graceOfAll(leaving)), steps: () => [{ wait: logsWait(state) }] },
     daemons('daemons', ordinary, graceOfAll(critical)),
     daemons('critical-daemons', critical, 0),
   ];

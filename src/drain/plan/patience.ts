@@ -5,8 +5,8 @@ import type { DrainPod } from '../cluster/pod.ts';
 import { graceOf, type DrainState } from './state.ts';
 
 const LONGEST_WAIT_MS = 5 * MINUTE;
-/** Left before a pod's last moment, so that it can still be evicted and need not be deleted. */
-const EVICTION_MS = 2 * SECOND;
+/** What an eviction is given to be answered, before the pod has to be deleted. */
+export const EVICTION_MS: number = 2 * SECOND;
 
 /** After this the pod could no longer stop in time. */
 export function latestFor(state: DrainState, pod: DrainPod): number {

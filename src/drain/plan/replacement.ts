@@ -18,7 +18,8 @@ export function replacementStep(state: DrainState, pod: DrainPod): Step | undefi
   const waiting = (reason: string, until?: number) =>
     podWait(pod, 'replacement', reason, { moving: true, until });
   const starting = waiting('a replacement has to be Ready before it goes');
-  if (sending === 'detach' || sending === 'reattach') return { wait: starting };
+  if (sending === 'detach') return { wait: starting };
+  if (sending === 'reattach') return { wait: waiting('no replacement was Ready in time', state.now) };
   if (sending) return undefined;
   if (refusal && !asked && state.now < refusal.retryAt)
     return { wait: waiting(refusal.message, refusal.retryAt) };

@@ -26,6 +26,7 @@ export interface DrainState {
 export interface PodHistory {
   /** A request of this kind is under way. */
   sending?: PodAction['do'];
+  sentAt?: number;
   /** The API has answered an eviction. */
   asked?: boolean;
   /** Of the latest request. */
