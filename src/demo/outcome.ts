@@ -7,10 +7,13 @@ import { SCRIPT } from './script.ts';
 import type { Tally } from './traffic.ts';
 
 /** How one scale-in went. Every figure was counted while it ran. */
-export interface SceneOutcome {
+interface Facts {
   requests: Tally;
   job: { fate: 'finished' | 'killed'; stepsDone: number; steps: number };
   hook: { outcome: LifecycleAction['outcome']; heartbeats: number; heldMs: number };
+}
+
+export interface SceneOutcome extends Facts {
   timeline: TimelineJson;
 }
 
@@ -32,49 +35,35 @@ export function outcomeOf(title: string, observed: Observed): SceneOutcome {
 }
 
 /** What the stand-in and the balancer saw, on one time line with what `run` reported. */
-function spansOf({ action, balancer, stop }: Observed, facts: Omit<SceneOutcome, 'timeline'>): Span[] {
-  const { requests, job, hook } = facts;
-  const since = (time: number = action.startedAt) => time - action.startedAt;
-  const span = (
+function spansOf({ action, balancer, stop }: Observed, { requests, job, hook }: Facts): Span[] {
+  const since = (time = action.startedAt) => time - action.startedAt;
+  const { heldMs } = hook;
+  const expired = hook.outcome === 'expired';
+  const spans: Span[] = [];
+  const add = (
     phase: Phase,
     subject: string,
     what: string,
-    startMs: number,
-    endMs: number,
     outcome: Outcome,
-  ) => ({
-    phase,
-    subject,
-    what,
-    startMs,
-    endMs,
-    outcome,
-  });
-  const [heldMs, timeoutMs] = [hook.heldMs, SCRIPT.hookTimeoutMs];
-  const expired = hook.outcome === 'expired';
+    startMs: number,
+    endMs = startMs,
+  ) => spans.push({ phase, subject, what, startMs, endMs, outcome });
+
+  const noticing = requests.failed > 0 ? 'failed' : 'done';
+  add('withdraw', 'balancer', 'slow to notice', noticing, since(balancer.failing), since(balancer.down));
+  add('delay', 'hook', countOf(hook.heartbeats, 'heartbeat'), expired ? 'cut' : 'done', 0, heldMs);
+  if (!expired && heldMs > SCRIPT.hookTimeoutMs) {
+    add('delay', 'hook', 'outlives its timeout', 'done', SCRIPT.hookTimeoutMs);
+  }
+  if (job.fate === 'killed') add('stop', 'job', 'runs until the power cut', 'forced', 0, heldMs);
+  if (!stop) add('stop', 'web', 'power cut', 'forced', heldMs);
+  add('release', 'hook', hook.outcome ?? '', expired ? 'forced' : 'done', heldMs);
+
   const stopMs = since(Date.parse(stop?.startedAt ?? ''));
   const fromRun = (stop?.spans ?? [])
     .filter(({ phase }) => phase !== 'release')
-    .map((each) => ({ ...each, startMs: each.startMs + stopMs, endMs: each.endMs + stopMs }));
-  const [failingMs, downMs] = [since(balancer.failing), since(balancer.down)];
-  return [
-    span(
-      'withdraw',
-      'balancer',
-      'slow to notice',
-      failingMs,
-      downMs,
-      requests.failed > 0 ? 'failed' : 'done',
-    ),
-    span('delay', 'hook', countOf(hook.heartbeats, 'heartbeat'), 0, heldMs, expired ? 'cut' : 'done'),
-    ...(expired || heldMs < timeoutMs
-      ? []
-      : [span('delay', 'hook', 'outlives its timeout', timeoutMs, timeoutMs, 'done')]),
-    ...fromRun,
-    ...(job.fate === 'killed' ? [span('stop', 'job', 'runs until the power cut', 0, heldMs, 'forced')] : []),
-    ...(stop ? [] : [span('stop', 'web', 'power cut', heldMs, heldMs, 'forced')]),
-    span('release', 'hook', hook.outcome ?? '', heldMs, heldMs, expired ? 'forced' : 'done'),
-  ];
+    .map((span) => ({ ...span, startMs: span.startMs + stopMs, endMs: span.endMs + stopMs }));
+  return [...spans, ...fromRun];
 }
 
 const [JOB, HOOK, NOTICE] = [SCRIPT.jobSteps * SCRIPT.jobStepMs, SCRIPT.hookTimeoutMs, SCRIPT.noticeMs].map(

@@ -21,7 +21,7 @@ function processesUnder(folder) {
 }
 
 const processWith = (word, folder) =>
-  until(() => processesUnder(folder).find(({ command }) => command.includes(word)), { everyMs: 200 });
+  until(() => processesUnder(folder).find(({ command }) => command[2] === word), { everyMs: 200 });
 
 describe.concurrent('lastcall demo', () => {
   test('npm start shows both scale-ins, and writes the same figures into the report', async () => {
@@ -43,7 +43,7 @@ describe.concurrent('lastcall demo', () => {
       const strays = [];
       const trap = createServer((socket) => strays.push(socket.destroy())).unref();
       await once(trap.listen(0, '127.0.0.1'), 'listening');
-      const url = `http://127.0.0.1:${trap.address().port}/users-own`;
+      const url = `http://users-own@127.0.0.1:${trap.address().port}`;
       const names = `AWS_ENDPOINT AWS_ENDPOINT_URL AWS_ENDPOINT_URL_AUTO_SCALING AWS_CONTAINER_CREDENTIALS_FULL_URI
       AWS_PROFILE AWS_ACCESS_KEY_ID INSTANCE_METADATA_URL QUEUE_URL WEBHOOK_URL NOMAD_ADDR HTTP_PROXY http_proxy`;
       const folder = scratchFolder();
@@ -73,7 +73,7 @@ describe.concurrent('lastcall demo', () => {
     const folder = scratchFolder();
     const demo = startLastcall(['demo'], { env: { TMPDIR: folder } });
     // The agent's command runs, so the scale-in is under way.
-    await until(() => processesUnder(folder).some(({ command }) => command[2] === 'stop'), { everyMs: 200 });
+    await processWith('stop', folder);
     expect(await demo.stop('SIGINT')).toMatchObject({
       code: 1,
       stderr: expect.stringMatching(/by SIGINT\n$/),

@@ -8,7 +8,7 @@ import { gracefulShutdown } from '../../src/server/index.ts';
 import { startHaproxy } from '../beds/haproxy.ts';
 import { missing } from '../beds/programs.ts';
 import { post, startLoad } from '../support/load.ts';
-import { freePort, ROOT, start, until } from '../support/processes.ts';
+import { freePort, ROOT, start, startLastcall, until } from '../support/processes.ts';
 
 const APP = 'test/server/fixtures/app.mjs';
 
@@ -63,8 +63,11 @@ describe.concurrent('a real process', () => {
   });
 
   test('adds no delay of its own under run', async () => {
-    const app = await withOptions({}, { LASTCALL_RUN: '1', LASTCALL_SHUTDOWN_DELAY: '1h' });
-    expect((await app.stop('SIGTERM')).code).toBe(0);
+    const port = await freePort();
+    const args = ['run', '--shutdown-delay', '0', '--', process.execPath, join(ROOT, APP)];
+    const app = startLastcall(args, { env: { PORT: port, OPTIONS: '{ "platform": "aws" }' } });
+    await until(() => post(`http://127.0.0.1:${port}`));
+    expect(await app.stop('SIGTERM')).toMatchObject({ code: 0, stdout: 'withdrawn\ncleaned up\n' });
   });
 
   test('exits 1 and says why when the deadline cuts a request', async () => {
