@@ -38,6 +38,7 @@ export class HoldFacts {
   #settingsFailed = false;
   #memberWanted = true;
   #memberFailures = 0;
+  #observedAt = 0;
 
   constructor(options: HoldOptions) {
     this.#options = options;
@@ -85,6 +86,7 @@ export class HoldFacts {
 
   observe(member: Member | undefined, askedAt: number): void {
     const before = this.scaleIn.stage;
+    this.#observedAt = this.#options.context.clock.monotonic();
     this.scaleIn.observe(member, askedAt);
     if (this.scaleIn.stage !== before) this.#changed();
   }
@@ -104,8 +106,17 @@ export class HoldFacts {
         for (const result of await Promise.allSettled(lookUps))
           if (result.status === 'rejected') throw result.reason;
       });
-      await this.#wakeup.wait(Infinity, signal);
+      await this.#wakeup.wait(this.#overdueInMs(), signal);
+      this.#memberWanted ||= this.#overdueInMs() <= 0;
     }
+  }
+
+  /** While the poll backs off, an action whose message is lost must still be seen before it runs out. */
+  #overdueInMs(): number {
+    const { clock, policy } = this.#options.context;
+    const timeoutMs = this.timeouts?.timeoutMs;
+    if (this.scaleIn.stage !== 'leaving' || timeoutMs === undefined) return Infinity;
+    return this.#observedAt + Math.max(timeoutMs / 3, policy.pollIntervalMs * 2) - clock.monotonic();
   }
 
   async #learnMember(signal: AbortSignal): Promise<void> {
@@ -116,6 +127,7 @@ export class HoldFacts {
       this.observe(await autoScaling.member(machine.instanceId, signal), askedAt);
       this.#memberWanted = false;
     } catch (error) {
+      this.#observedAt = context.clock.monotonic();
       this.#memberWanted = !(error instanceof DeniedError);
       this.#memberFailures += this.#memberWanted ? 1 : Infinity;
       onChange();

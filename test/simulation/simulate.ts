@@ -53,7 +53,9 @@ function sampleReach({ agents, clock }) {
   const undisturbed = agents.every(
     ({ alive, links }) => !alive || !(links.aws.fault || links.kubernetes.fault),
   );
-  return { at: clock.now(), aws: able.length > 0, both: able.length > 0 && undisturbed };
+  // An account has one API budget, so a standby would be throttled too.
+  const throttled = agents.some(({ alive, links }) => alive && links.aws.fault === 'throttled');
+  return { at: clock.now(), aws: able.length > 0 && !throttled, both: able.length > 0 && undisturbed };
 }
 
 function unfinishedIn({ agents, cloud, cluster, machines }) {

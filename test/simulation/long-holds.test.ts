@@ -1,0 +1,137 @@
+import { expect, test } from 'vitest';
+import { HOUR, MINUTE, SECOND } from '../../src/time/duration.ts';
+import { createWorld } from './world.ts';
+
+/** One machine with one pod, beside a node that stays. */
+async function holding({ hook, app, budget, policy, group }) {
+  const world = createWorld();
+  world.cloud.groups.add({ name: 'workers', hooks: [{ name: 'drain', target: 'queue', ...hook }], ...group });
+  const [machine] = [world.addMachine(), world.addMachine()];
+  const workload = { name: 'app', kind: 'ReplicaSet', graceMs: 30 * SECOND, exitMs: 20 * SECOND, ...app };
+  const pod = world.cluster.addPod(workload, machine.node);
+  if (budget !== undefined) world.cluster.setBudget(workload, budget);
+  const agent = world.startAgent('a', policy);
+  await world.clock.advance(10 * SECOND);
+  world.cloud.groups.scaleIn(machine.id);
+  const ended = async (limitMs) => {
+    await world.runUntil(() => world.actionOf(machine)?.outcome, limitMs);
+    const action = world.actionOf(machine);
+    return {
+      ...action,
+      heldMs: action.endedAt - action.startedAt,
+      sigtermMs: pod.sigtermAt - action.startedAt,
+    };
+  };
+  return { ...world, machine, pod, agent, ended };
+}
+
+const expectAbout = (actualMs, expectedMs) => expect(Math.abs(actualMs - expectedMs)).toBeLessThan(SECOND);
+
+test('three hours of grace under a hook of 300 s', async () => {
+  const { pod, ended } = await holding({
+    hook: { timeoutMs: 300 * SECOND },
+    app: { graceMs: 3 * HOUR, exitMs: 3 * HOUR },
+  });
+  const { outcome, heldMs, heartbeats } = await ended(4 * HOUR);
+  expect([outcome, pod.cutOff]).toEqual(['CONTINUE', undefined]);
+  expectAbout(heldMs, 3 * HOUR);
+  expect(heartbeats.length).toBe(109);
+});
+
+test('a Job that never ends is stopped just before the ceiling of 48 h', { timeout: 240_000 }, async () => {
+  const policy = { pollIntervalMs: 5 * MINUTE };
+  const { pod, ended } = await holding({ hook: { timeoutMs: 2 * HOUR }, app: { kind: 'Job' }, policy });
+  const { outcome, sigtermMs } = await ended(49 * HOUR);
+  expect([outcome, pod.cutOff, pod.graceMs]).toEqual(['CONTINUE', undefined, 30 * SECOND]);
+  expectAbout(sigtermMs, 48 * HOUR - 40 * SECOND);
+});
+
+test('a budget that refuses for 150 s is waited for, and the hook is settled', async () => {
+  const { clock, cluster, pod, ended } = await holding({ hook: { timeoutMs: HOUR }, budget: 0 });
+  clock.after(150 * SECOND, () => cluster.setBudget(pod.app, 1));
+  const { outcome, heldMs } = await ended(HOUR);
+  expect([outcome, cluster.writes.at(-1).verb]).toEqual(['CONTINUE', expect.not.stringContaining('delete')]);
+  expectAbout(heldMs, 170 * SECOND);
+});
+
+test('at a cap of 300 s the pod has had its SIGTERM before the hook runs out', async () => {
+  const policy = { heartbeatUntilMs: 300 * SECOND };
+  const { pod, ended } = await holding({ hook: { timeoutMs: 120 * SECOND }, budget: 0, policy });
+  const { outcome, heartbeats, startedAt, sigtermMs } = await ended(HOUR);
+  expect([outcome, pod.cutOff]).toEqual(['CONTINUE', undefined]);
+  expectAbout(heartbeats.at(-1) - startedAt, 280 * SECOND);
+  expectAbout(sigtermMs, (280 + 120 - 10 - 30) * SECOND);
+});
+
+test('one undrainable pod holds a machine for an hour, and no longer', async () => {
+  const { ended } = await holding({ hook: { timeoutMs: 300 * SECOND }, budget: 0 });
+  const { outcome, sigtermMs } = await ended(2 * HOUR);
+  expect(outcome).toBe('CONTINUE');
+  expectAbout(sigtermMs, HOUR);
+});
+
+test('with --no-last-resort a stall releases the machine and passes no budget', async () => {
+  const { pod, ended } = await holding({
+    hook: { timeoutMs: 300 * SECOND },
+    budget: 0,
+    policy: { lastResort: false },
+  });
+  const { outcome, heldMs } = await ended(2 * HOUR);
+  expect([outcome, pod.sigtermAt]).toEqual(['CONTINUE', undefined]);
+  expectAbout(heldMs, HOUR);
+});
+
+test.for([HOUR, -HOUR])('a step of the clock by %i ms moves no deadline', async (stepMs) => {
+  const { clock, agent, ended } = await holding({
+    hook: { timeoutMs: 300 * SECOND },
+    budget: 0,
+    policy: { heartbeat: false },
+  });
+  clock.after(30 * SECOND, () => (agent.skewMs = stepMs));
+  const { outcome, sigtermMs } = await ended(HOUR);
+  expect(outcome).toBe('CONTINUE');
+  expectAbout(sigtermMs, 260 * SECOND);
+});
+
+test('a standby saves the hook when the leader reaches Kubernetes but not AWS', async () => {
+  const { clock, agent, startAgent, ended } = await holding({
+    hook: { timeoutMs: 45 * SECOND },
+    app: { kind: 'Job', runMs: 5 * MINUTE },
+  });
+  startAgent('b');
+  clock.after(20 * SECOND, () => agent.links.aws.fail('silent'));
+  expect((await ended(HOUR)).outcome).toBe('CONTINUE');
+});
+
+test('a throttled poll backs off while heartbeats keep their pace', async () => {
+  const { clock, cloud, machine, actionOf } = await holding({ hook: { timeoutMs: 30 * SECOND }, budget: 0 });
+  await clock.advance(10 * SECOND);
+  cloud.fail('autoscaling:DescribeAutoScalingGroups', 'throttled');
+  await clock.advance(5 * MINUTE);
+  expect(cloud.calls.filter(({ error }) => error === 'Throttling').length).toBeLessThan(12);
+  expect(actionOf(machine).heartbeats.length).toBeGreaterThanOrEqual(31);
+});
+
+test('maintenance drains a day ahead, a tenth of the nodes at a time, and is undone when its window ends', async () => {
+  const world = createWorld();
+  const { clock, cloud, cluster } = world;
+  cloud.groups.add({ name: 'workers' });
+  const machines = Array.from({ length: 20 }, () => world.addMachine()).slice(0, 5);
+  const app = { name: 'app', kind: 'StatefulSet', graceMs: MINUTE, exitMs: MINUTE };
+  const pods = machines.map(({ node }) => cluster.addPod(app, node));
+  world.startAgent('a', { maintenanceLeadMs: 20 * MINUTE });
+  const dueAt = clock.now() + 10 * MINUTE;
+  cloud.ec2.scheduleMaintenance(
+    machines.map(({ id }) => id),
+    { start: dueAt + 20 * MINUTE, end: dueAt + 25 * MINUTE },
+  );
+  const cordoned = () => cluster.api.all('nodes').filter(({ spec }) => spec.unschedulable).length;
+
+  await clock.advance(34 * MINUTE);
+  expect(pods.map(({ sigtermAt }) => Math.floor((sigtermAt - dueAt) / MINUTE)).sort((a, b) => a - b)).toEqual(
+    [0, 0, 1, 1, 2],
+  );
+  expect(cordoned()).toBe(5);
+  await clock.advance(2 * MINUTE);
+  expect(cordoned()).toBe(0);
+});

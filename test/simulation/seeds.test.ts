@@ -1,0 +1,54 @@
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { ROOT, scratchFolder, start } from '../support/processes.ts';
+
+/** In a process of its own, where it runs several times faster than under vitest. */
+function simulate(root, ...args) {
+  return start(process.execPath, ['--import', 'tsx', 'test/simulation/main.ts', ...args], { cwd: root })
+    .exited;
+}
+
+test('300 random worlds break no rule', { timeout: 240_000 }, async () => {
+  const { code, stdout } = await simulate(ROOT, '--seeds', '300');
+  expect(stdout, 'replay one with: npm run simulate -- --seed N').not.toContain('seed ');
+  const totals = JSON.parse(stdout);
+  expect({ code, worlds: totals.worlds }).toEqual({ code: 0, worlds: 300 });
+  for (const kind of ['releases', 'lastResorts', 'faults']) expect(totals[kind], kind).toBeGreaterThan(100);
+});
+
+test('a seed replays to the same log', async () => {
+  const [first, second] = [await simulate(ROOT, '--seed', '7'), await simulate(ROOT, '--seed', '7')];
+  expect(first.stdout).toContain('released');
+  expect(second.stdout).toBe(first.stdout);
+});
+
+describe('the rules catch code that is broken on purpose', () => {
+  test.for([
+    [
+      'no hook expires',
+      'termination/termination.ts',
+      'keep(this.hold && this.#signal)',
+      'keep(this.hold && leading)',
+    ],
+    [
+      'no machine is released',
+      'drain/progress.ts',
+      'waits.length === 0',
+      "waits.every(({ kind }) => kind === 'stopping')",
+    ],
+    ['no disruption budget is bypassed', 'termination/decide.ts', "stalled ? 'now' : 'by-deadline'", "'now'"],
+    ['nothing foreign is touched', 'termination/hooks.ts', ' && candidates.length === 1', ''],
+    ['every termination ends', 'termination/expiry.ts', 'rebooted || now >= endOf(notice)', 'rebooted'],
+  ])('%s', { timeout: 240_000 }, async ([rule, file, sound, broken]) => {
+    const copy = scratchFolder();
+    for (const part of ['src', 'test/simulation', 'package.json'])
+      cpSync(join(ROOT, part), join(copy, part), { recursive: true });
+    symlinkSync(join(ROOT, 'node_modules'), join(copy, 'node_modules'));
+    const source = readFileSync(join(copy, 'src', file), 'utf8');
+    expect(source).toContain(sound);
+    writeFileSync(join(copy, 'src', file), source.replace(sound, broken));
+    const { code, stdout } = await simulate(copy, '--seeds', '1000', '--fail-fast');
+    expect([code, stdout]).toEqual([1, expect.stringContaining(rule)]);
+  });
+});
