@@ -17,7 +17,9 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('notices', () => {
     const { cloud } = stage;
     stage.addGroup();
     stage.addGroup({ name: 'other-cluster' });
-    const [going, restarted] = [await stage.addMachine(), await stage.addMachine()];
+    const going = await stage.addMachine();
+    const db = await stage.undrainable();
+    const restarted = await stage.addMachine();
     const untagged = await stage.addMachine({ tags: {} });
     const foreign = await stage.addMachine({ group: 'other-cluster', joins: false });
     const malformed = ['{"Type":', '', '[]', '{"source":"my.app"}', 'x'.repeat(200_000)];
@@ -30,7 +32,6 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('notices', () => {
     warn(newInstanceId(), new Date().toISOString());
     cloud.groups.scaleIn(untagged.id);
     cloud.groups.scaleIn(foreign.id);
-    const db = await stage.undrainable({ node: going.name });
     const port = await freePort();
     const agent = await stage.startAgent([
       '--enable-prometheus-server',

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { afterAll, beforeAll, test as plainTest } from 'vitest';
+import { afterAll, beforeAll, expect, test as plainTest } from 'vitest';
 import { serveAws } from '../../src/demo/aws/server.ts';
 import { AwsStandIn } from '../../src/demo/aws/stand-in.ts';
 import { systemClock } from '../../src/time/clock.ts';
@@ -7,6 +7,7 @@ import { startControlPlane } from '../beds/control-plane.ts';
 import { deployment, pdb } from '../beds/kubelet-workloads.ts';
 import { startKubelet } from '../beds/kubelet.ts';
 import { addChartUser, expectCoveredByChart } from '../deploy/permissions.ts';
+import { deniedByTemplate } from '../support/policy.ts';
 import { startLastcall, until } from '../support/processes.ts';
 
 /** A cluster of its own for the calling suite, and a `test` that gives each case a `stage` on it. */
@@ -26,6 +27,7 @@ export function withCluster() {
       if (process.env.LASTCALL_TEST_VERBOSE) console.log(agentsSaid());
       await stage.close();
       expectCoveredByChart(stage.user);
+      expect(deniedByTemplate(stage.cloud.calls), "not allowed by the template's policy").toEqual([]);
     },
   });
 }
@@ -75,7 +77,7 @@ export async function setStage(plane, kubelet) {
     },
 
     /** Resolves once it has printed `ready`. */
-    async startAgent(args = [], ready = 'leading') {
+    async startAgent(args = [], ready = 'leading', options = {}) {
       const where = [
         '--queue-url',
         cloud.queue.url,
@@ -92,7 +94,7 @@ export async function setStage(plane, kubelet) {
         '--sqs-msg-visibility-timeout-sec',
         '2',
       ];
-      const agent = startLastcall(['agent', ...where, ...brisk, ...args], { env: aws.env });
+      const agent = startLastcall(['agent', ...where, ...brisk, ...args], { env: aws.env, ...options });
       agents.push(agent);
       await agent.said(ready);
       return agent;

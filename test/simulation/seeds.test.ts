@@ -18,19 +18,14 @@ test('300 random worlds break no rule', { timeout: 240_000 }, async () => {
 });
 
 test('a seed replays to the same log', async () => {
-  const [first, second] = [await simulate(ROOT, '--seed', '7'), await simulate(ROOT, '--seed', '7')];
-  expect(first.stdout).toContain('released');
+  const [first, second] = [await simulate(ROOT, '--seed', '1332'), await simulate(ROOT, '--seed', '1332')];
+  expect(first.stdout).toContain('leading');
   expect(second.stdout).toBe(first.stdout);
 });
 
 describe('the rules catch code that is broken on purpose', () => {
   test.for([
-    [
-      'no hook expires',
-      'termination/termination.ts',
-      'keep(this.hold && this.#signal)',
-      'keep(this.hold && leading)',
-    ],
+    ['no hook expires', 'termination/hold-timing.ts', 'timeoutMs / 3', 'timeoutMs * 1.1'],
     [
       'no machine is released',
       'drain/progress.ts',
