@@ -7,6 +7,7 @@ import { explain } from './errors.ts';
 import type { ServiceConfig } from './services/service.ts';
 
 const CALL_LIMIT_MS = 10 * SECOND;
+const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
 
 /** Carries one call, and rejects with an error whose name is AWS's code. */
 export type Transport = (call: AwsCall, input: object, signal: AbortSignal) => Promise<unknown>;
@@ -35,8 +36,15 @@ export function createAws({ clock, region, endpoint, credentials }: AwsSettings)
   if (endpoint && !/^https?:\/\/./i.test(endpoint)) {
     throw new UsageError('the AWS endpoint must be a URL that starts with https:// or http://');
   }
-  // Callers retry, because they know their deadlines. The SDK's own tries would multiply theirs.
-  const config: ServiceConfig = { region, maxAttempts: 1, credentials, ...(endpoint && { endpoint }) };
+  const config: ServiceConfig = {
+    region,
+    credentials,
+    ...(endpoint && { endpoint }),
+    // Callers retry, because they know their deadlines. The SDK's own tries would multiply theirs.
+    maxAttempts: 1,
+    // The SDK reads every other variable itself. It would also write to the console when calls queue.
+    requestHandler: { httpsAgent: { proxyEnv: process.env }, logger: SILENT },
+  };
   const connections: Partial<Record<Service, Promise<unknown>>> = {};
   return awsOver(clock, region, async (call, input, signal) => {
     const service = call.slice(0, call.indexOf(':')) as Service;

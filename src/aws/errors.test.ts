@@ -11,6 +11,11 @@ test('a complaint about the signature does not pass on the session token', () =>
   expect(inspect(error)).not.toContain('SECRET');
 });
 
+test("a complaint about a proxy does not pass on the proxy's password", () => {
+  const { message } = explained('Error', 'Failed to establish tunnel via http://user:SECRET@proxy:3128: 403');
+  expect(message).toBe('sqs:ReceiveMessage failed: Failed to establish tunnel via http://proxy:3128: 403');
+});
+
 test('a role that cannot be assumed is not taken for a missing permission', () => {
   expect(explained('AccessDenied', 'Not authorized to perform sts:AssumeRoleWithWebIdentity').code).toBe(
     NO_CREDENTIALS,

@@ -24,8 +24,10 @@ const REJECTED_CREDENTIALS =
 /** Says what failed and what would cure it. The original is not kept as a cause: it holds the signed request. */
 export function explain(call: AwsCall, error: unknown): Error {
   const code = error instanceof Error ? error.name : 'Error';
-  // A complaint about a signature goes on to quote the request, session token included.
-  const [said = ''] = messageOf(error).split('\n');
+  // A complaint about a signature goes on to quote the session token, and one about a proxy quotes its password.
+  const [said = ''] = messageOf(error)
+    .replaceAll(/\/\/\S*@/g, '//')
+    .split('\n');
   const permission = permissionFor(call);
   // The SDK assumes a role on the way to the call, and that refusal arrives as the call's own.
   if (REJECTED_CREDENTIALS.test(code) || said.includes('sts:AssumeRole')) {

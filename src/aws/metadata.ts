@@ -1,4 +1,4 @@
-import { request } from 'node:http';
+import { Agent, request } from 'node:http';
 import { messageOf, UsageError } from '../errors/errors.ts';
 import type { Clock } from '../time/clock.ts';
 import { HOUR, MINUTE, SECOND } from '../time/duration.ts';
@@ -37,6 +37,8 @@ export class MetadataClient {
   readonly #clock: Clock;
   readonly #base: string;
   readonly #tries: number;
+  /** Unlike the global one, it uses no proxy and keeps no idle connection to count against the service's cap. */
+  readonly #agent = new Agent();
   #session: Session | undefined;
 
   constructor({ clock, url, tries = 3 }: MetadataOptions) {
@@ -95,10 +97,9 @@ export class MetadataClient {
   ): Promise<Reply> {
     return withTimeout(this.#clock, REQUEST_LIMIT_MS, parent, (signal) => {
       return new Promise((resolve, reject) => {
-        // With no agent, no proxy setting applies and no idle connection counts against the service's cap.
         const call = request(
           `${this.#base}/latest/${path}`,
-          { method, headers, agent: false },
+          { method, headers, agent: this.#agent },
           (response) => {
             let body = '';
             response.setEncoding('utf8').on('error', reject);

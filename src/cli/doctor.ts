@@ -51,6 +51,7 @@ function surroundingsOf(
   return {
     clock,
     queue,
+    env: process.env,
     aws: (ownRegion = '') => createAws({ clock, region: region ?? ownRegion, endpoint: aws.endpoint }),
     async cluster() {
       const { client, namespace } = await connect({ ...kubernetes, dryRun: true });

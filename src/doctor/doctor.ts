@@ -1,6 +1,7 @@
 import type { Aws } from '../aws/calls.ts';
 import type { Identity } from '../aws/identity.ts';
 import type { QueueAddress } from '../aws/queue-url.ts';
+import { obstaclesTo } from '../group/preflight.ts';
 import type { Clock } from '../time/clock.ts';
 import { examineCloud } from './cloud.ts';
 import { podFindings, readNodes, requireNode } from './cluster.ts';
@@ -12,6 +13,7 @@ import { usesAws, type Cluster, type Setup } from './setup.ts';
 /** The ways to what the agent would use. */
 export interface Surroundings {
   clock: Clock;
+  env: NodeJS.ProcessEnv;
   queue?: QueueAddress;
   /** Given the machine's own region, where there is no queue. */
   aws(region?: string): Aws;
@@ -32,6 +34,7 @@ const SEVERITIES = ['error', 'warning', 'info'];
 /** Finds what would fail at the next scale-in, and changes nothing. */
 export async function diagnose(setup: Setup, around: Surroundings, signal: AbortSignal): Promise<Diagnosis> {
   const exam = new Examination(around.clock, signal);
+  if (setup.mode.command) await examineCommand(exam, setup.mode.command, around.env);
   const cluster = setup.mode.host === 'kubernetes' ? await examineAccess(exam, setup, around) : undefined;
   const { nodes, region } = await findMachines(exam, setup, around, cluster);
   if (usesAws(setup) && (around.queue || nodes.size > 0)) {
@@ -56,6 +59,20 @@ export async function diagnose(setup: Setup, around: Surroundings, signal: Abort
   }
   const rank = ({ severity }: Finding) => SEVERITIES.indexOf(severity);
   return { findings: exam.findings.toSorted((a, b) => rank(a) - rank(b)), checked: exam.checked };
+}
+
+async function examineCommand(
+  exam: Examination,
+  command: [string, ...string[]],
+  env: NodeJS.ProcessEnv,
+): Promise<void> {
+  await exam.look('command', async () => {
+    for (const [, fix] of obstaclesTo({ tasks: { command: { command } } }, env)) {
+      exam.add([
+        { rule: 'command', severity: 'error', object: 'command', message: 'it would not start', fix },
+      ]);
+    }
+  });
 }
 
 function examineAccess(exam: Examination, setup: Setup, around: Surroundings): Promise<Cluster | undefined> {

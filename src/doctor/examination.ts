@@ -68,7 +68,7 @@ export class Examination {
           severity,
           object,
           message: messageOf(error),
-          fix: 'put that right, and run this again where the agent runs',
+          fix: 'check the address and the credentials, or run this where the agent runs',
         };
     if (!this.findings.some((each) => each.object === object && each.fix === finding.fix))
       this.add([finding]);

@@ -4,7 +4,12 @@ import type { Client } from '../kubernetes/client.ts';
 
 /** The agent's settings, as far as they decide what it needs. */
 export interface Setup {
-  mode: { source: 'queue' | 'metadata'; host: 'kubernetes' | 'nomad' | 'command'; nodeName?: string };
+  mode: {
+    source: 'queue' | 'metadata';
+    host: 'kubernetes' | 'nomad' | 'command';
+    nodeName?: string;
+    command?: [string, ...string[]];
+  };
   dryRun: boolean;
   queue: { managedTag?: string };
   policy: { lastResort: boolean; cordonOnly: boolean };

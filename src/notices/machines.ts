@@ -44,7 +44,8 @@ async function readMachines(
     for (const { Instances = [] } of Reservations)
       machines.push(...Instances.map((each) => machineOf(each, managedTag)));
   }
-  return machines;
+  // Each parsed string is a slice that keeps its whole reply in memory, and machines are kept for minutes.
+  return structuredClone(machines);
 }
 
 function machineOf(instance: Instance, managedTag: string | undefined): Machine {

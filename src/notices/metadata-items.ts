@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto';
 import * as z from 'zod/mini';
 import { parseItem } from '../aws/identity.ts';
 import type { Notice } from '../termination/notice.ts';
-import { SECOND } from '../time/duration.ts';
 import { time } from './time.ts';
 
 /** A notice, less what is the same for all that instance metadata gives. */
@@ -15,6 +14,9 @@ export interface Item {
   /** What its body says now. */
   facts(body: string): Fact[];
 }
+
+/** On average, half of this is lost from a spot notice. */
+const TICK_MS = 600;
 
 const Spot = z.object({ action: z.string(), time });
 const Rebalance = z.object({ noticeTime: time });
@@ -30,8 +32,7 @@ const Maintenance = z.array(
 
 export const spotItem = (): Item => ({
   path: 'spot/instance-action',
-  // Every tenth of a second is taken from a notice of two minutes.
-  everyMs: 0.6 * SECOND,
+  everyMs: TICK_MS,
   facts(body) {
     const { action, time: deadline } = parseItem(this.path, Spot, body);
     const description = `EC2 is taking the instance back, and will ${action} it`;
@@ -41,7 +42,7 @@ export const spotItem = (): Item => ({
 
 export const rebalanceItem = (): Item => ({
   path: 'events/recommendations/rebalance',
-  everyMs: 5 * SECOND,
+  everyMs: 10 * TICK_MS,
   facts(body) {
     const { noticeTime: sentAt } = parseItem(this.path, Rebalance, body);
     const description = 'EC2 expects to take the instance back soon';
@@ -51,7 +52,7 @@ export const rebalanceItem = (): Item => ({
 
 export const maintenanceItem = (): Item => ({
   path: 'events/maintenance/scheduled',
-  everyMs: 5 * SECOND,
+  everyMs: 10 * TICK_MS,
   facts(body) {
     return parseItem(this.path, Maintenance, body).map(({ EventId, Code, State, NotBefore, NotAfter }) => ({
       kind: 'maintenance',
@@ -68,7 +69,7 @@ export function scaleInItem(instanceId: string): Item {
   let served = false;
   return {
     path: 'autoscaling/target-lifecycle-state',
-    everyMs: 2 * SECOND,
+    everyMs: 3 * TICK_MS,
     facts(body) {
       const state = body.trim();
       served ||= state === 'InService';

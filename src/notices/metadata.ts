@@ -75,7 +75,8 @@ async function watchItem(
       failing = true;
       onPoll?.(error, name);
     }
-    await pause.wait(item.everyMs, signal);
+    // Polls fall on the same ticks, because waking up costs as much as a request.
+    await pause.wait(item.everyMs - (clock.monotonic() % item.everyMs), signal);
   }
 }
 

@@ -222,7 +222,7 @@ test('a plain VM: its metadata and its hook, in words', async (context) => {
   none of its termination hooks (drain) is named dren, so none is held or completed
   fix: pass --hook-name with the one that is for lastcall
 
-Checked: instance metadata, IAM, instances, group api.
+Checked: command, instance metadata, IAM, instances, group api.
 1 error, 0 warnings.
 `);
 });
@@ -239,6 +239,15 @@ test('a plain VM that names no hook can do without AWS', async (context) => {
     'true',
   ]);
   expect({ code, summary }).toEqual({ code: 0, summary: ['warning unreachable IAM'] });
+});
+
+test("a plain VM's command must exist", async (context) => {
+  const served = await servedCloud(context);
+  const url = served.server.metadataUrl(served.cloud.ec2.add());
+  const { problems } = await doctor(served, ['--metadata-url', url, '--', 'no-such-program', 'stop']);
+  expect(problems).toMatchObject([
+    { rule: 'command', fix: expect.stringContaining('"no-such-program" on PATH') },
+  ]);
 });
 
 test('what cannot be reached is an error, never a pass', async (context) => {

@@ -1,6 +1,6 @@
 import type { SQSClientConfig } from '@aws-sdk/client-sqs';
 
-export type ServiceConfig = Pick<SQSClientConfig, 'region' | 'maxAttempts' | 'requestHandler' | 'logger'> & {
+export type ServiceConfig = Pick<SQSClientConfig, 'region' | 'maxAttempts' | 'requestHandler'> & {
   endpoint?: string;
   credentials?: { accessKeyId: string; secretAccessKey: string };
 };
