@@ -23,6 +23,7 @@ export function define(command: Command): void {
   defineWithAgentOptions(command, async (settings) => {
     const log = loggerFor({ logLevel: settings.log.level, jsonLogging: settings.log.json });
     const stop = stopSignal();
+    if (settings.mode.source === 'metadata') await preferMemoryToSpeed();
     for (const note of settings.notes) log.warn(note);
     const scope = childScope(stop);
     const state = new AgentState(settings);
@@ -68,6 +69,13 @@ async function runAgent(wiring: Wiring, state: AgentState): Promise<void> {
   log.info({ notices: mode.source, host: mode.host, dryRun: dryRun || undefined }, 'started');
   void countTaggedInstances(settings, { aws, announcer, log }, signal);
   await (leadership ? leadership.run(coordinator, signal) : coordinator.run(signal));
+}
+
+/** For a process that runs on every machine and computes little. Flags given to Node itself save more. */
+async function preferMemoryToSpeed(): Promise<void> {
+  if (process.execArgv.includes('--no-opt')) return;
+  const { setFlagsFromString } = await import('node:v8');
+  setFlagsFromString('--no-opt --no-maglev --no-sparkplug --semi-space-growth-factor=1');
 }
 
 function policyOf({ mode, policy, hold, queue }: AgentSettings): Policy {

@@ -59,7 +59,7 @@
 {{- end -}}
 {{- end -}}
 
-{{/* The pod template. Takes root, the labels of its selector, and the fields of the pod's spec that differ by mode. */}}
+{{/* The pod template. Takes root, selector, and what differs by mode: spec, labels, annotations and nodeFlags. */}}
 {{- define "lastcall.agent.pod" -}}
 {{- $root := .root -}}
 {{- $values := $root.Values -}}
@@ -84,7 +84,7 @@ spec:
     "dnsConfig" $values.dnsConfig)) | nindent 2 }}
   containers:
     - name: {{ include "lastcall.name" $root | quote }}
-      {{- include "lastcall.container" $root | nindent 6 }}
+      {{- include "lastcall.container" . | nindent 6 }}
       args: [agent]
       env: {{- include "lastcall.agent.env" $root | nindent 8 }}
       {{- include "lastcall.fields" (dict "resources" $resources "ports" $ports) | nindent 6 }}

@@ -18,11 +18,11 @@
 {{- if $kept }}{{ toYaml $kept }}{{ end -}}
 {{- end -}}
 
-{{/* What every container has. With its command spelt out, another program's image fails instead of running. */}}
+{{/* What every container has. Takes root, and nodeFlags. With its command spelt out, another program's image fails instead of running. */}}
 {{- define "lastcall.container" -}}
-image: {{ include "lastcall.image" . | quote }}
-command: [node, /app/dist/lastcall.js]
-{{ include "lastcall.fields" (dict "imagePullPolicy" .Values.image.pullPolicy "securityContext" .Values.securityContext) }}
+image: {{ include "lastcall.image" .root | quote }}
+command: {{ concat (list "node") (.nodeFlags | default list) (list "/app/dist/lastcall.js") | toJson }}
+{{ include "lastcall.fields" (dict "imagePullPolicy" .root.Values.image.pullPolicy "securityContext" .root.Values.securityContext) }}
 {{- end -}}
 
 {{/* A role and its binding. Takes root, name, component, account, rules (as YAML), and a namespace unless cluster-wide. */}}
@@ -81,7 +81,7 @@ spec:
         "tolerations" $values.tolerations) | nindent 6 }}
       containers:
         - name: {{ .component }}
-          {{- include "lastcall.container" .root | nindent 10 }}
+          {{- include "lastcall.container" . | nindent 10 }}
           args: {{ concat $args $values.extraArgs | toStrings | toJson }}
           resources: {{ toJson $values.resources }}
 {{- end -}}

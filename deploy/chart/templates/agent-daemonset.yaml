@@ -4,6 +4,8 @@
 {{- end }}
 {{- $id := list . "daemonset" }}
 {{- $selector := set (include "lastcall.selector" $id | fromYaml) "kubernetes.io/os" "linux" }}
+{{- /* It runs on every node and computes little, so it does without a large nursery and optimising compilers. */}}
+{{- $lean := list "--max-semi-space-size=1" "--no-opt" "--no-maglev" "--no-sparkplug" }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -18,6 +20,7 @@ spec:
     matchLabels: {{- toYaml $selector | nindent 6 }}
   template:
     {{- include "lastcall.agent.pod" (dict "root" . "selector" $selector
+      "nodeFlags" $lean
       "labels" .Values.linuxPodLabels
       "annotations" .Values.linuxPodAnnotations
       "spec" (dict
