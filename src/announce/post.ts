@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import { request, type IncomingMessage } from 'node:http';
 import { createSecureContext } from 'node:tls';
 import { codeOf, messageOf } from '../errors/errors.ts';
-import type { Cluster } from '../kubernetes/credentials/cluster.ts';
 import { dial } from '../kubernetes/http/dial.ts';
 import { SECOND } from '../time/duration.ts';
 
@@ -48,7 +47,7 @@ async function exchange(
   // Proxies tunnel HTTPS, but expect to be handed plain HTTP themselves.
   const forwarder = url.protocol === 'http:' ? proxy : undefined;
   const route = forwarder ? { server: forwarder } : { server: url, proxy };
-  const socket = await dial(route as Cluster, createSecureContext(), ['http/1.1'], signal);
+  const socket = await dial(route, createSecureContext(), ['http/1.1'], signal);
   try {
     const outgoing = request({
       createConnection: () => socket,

@@ -5,7 +5,7 @@ import type { Identity } from '../aws/identity.ts';
 import type { QueueAddress } from '../aws/queue-url.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { AutoScaling, FindMachine } from '../termination/cloud.ts';
-import type { NoticeSource } from '../termination/notice.ts';
+import type { Notice, NoticeSource } from '../termination/notice.ts';
 import { systemClock as clock } from '../time/clock.ts';
 import type { AgentSettings } from './agent-options.ts';
 
@@ -29,9 +29,9 @@ export interface Cloud {
 }
 
 /** Where notices come from. Each mode loads only its own code. */
-export function openCloud(wiring: Wiring): Promise<Cloud> {
+export function openCloud(wiring: Wiring, recorded: () => Notice[]): Promise<Cloud> {
   const { mode } = wiring.settings;
-  return mode.source === 'queue' ? openQueue(mode.queueUrl, wiring) : openMetadata(wiring);
+  return mode.source === 'queue' ? openQueue(mode.queueUrl, wiring) : openMetadata(wiring, recorded);
 }
 
 async function openQueue(url: string, { settings, log, announcer }: Wiring): Promise<Cloud> {
@@ -55,7 +55,10 @@ async function openQueue(url: string, { settings, log, announcer }: Wiring): Pro
   return { aws, autoScaling, queue, findMachine, sources: settings.dryRun ? [] : [source] };
 }
 
-async function openMetadata({ settings, log, announcer, signal }: Wiring): Promise<Cloud> {
+async function openMetadata(
+  { settings, log, announcer, signal }: Wiring,
+  recorded: () => Notice[],
+): Promise<Cloud> {
   const { MetadataClient } = await import('../aws/metadata.ts');
   const { readIdentity } = await import('../aws/identity.ts');
   const { metadataSource, ownMachine } = await import('../notices/metadata.ts');
@@ -67,6 +70,7 @@ async function openMetadata({ settings, log, announcer, signal }: Wiring): Promi
     metadata,
     clock,
     log,
+    recorded,
     instanceId: identity.instanceId,
     watch: { ...watched, rebalance: true },
     onPoll: (error, item) =>

@@ -51,7 +51,7 @@ const notices = {
   'enable-asg-lifecycle-draining': { ...on, help: 'With no queue: drain when Auto Scaling terminates the instance' },
   'enable-rebalance-monitoring': { ...off, help: 'Cordon on a rebalance recommendation, which otherwise only adds a PreferNoSchedule taint' },
   'enable-rebalance-draining': { ...off, help: 'Drain on a rebalance recommendation' },
-  'maintenance-lead': { kind: kind.duration, own: true, fallback: '24h', help: 'Drain this long before a maintenance window' },
+  'maintenance-lead': { kind: kind.duration, own: true, fallback: '24h', help: 'Drain this long before a maintenance window; on a plain VM, 5m at most' },
   'aws-region': { kind: kind.word('REGION'), help: 'The region, if not that of the queue or the instance' },
   'aws-endpoint': { kind: kind.endpointUrl, help: 'One endpoint for every AWS service' },
 } satisfies Record<string, OptionRow>;
@@ -66,7 +66,7 @@ const holds = {
 // prettier-ignore
 const drains = {
   'cordon-only': { ...off, help: 'Cordon and release, with no evictions' },
-  'wait-for': { kind: kind.word('SELECTOR'), own: true, help: 'Under a hold, let the pods with these labels finish, in place of Jobs and pods marked do-not-disrupt' },
+  'wait-for': { kind: kind.word('SELECTOR'), own: true, help: 'Under a hold, let the pods with these labels finish, as Jobs and pods marked do-not-disrupt do' },
   linger: { kind: kind.duration, own: true, fallback: '5s', help: 'Time for log shippers after the last pod has gone, on nodes with DaemonSet pods' },
   'pod-termination-grace-period': { kind: kind.durationOrNone, help: 'Give every pod this grace period in place of its own' },
   'delete-local-data': { ...on, help: 'Evict pods that use emptyDir; if false, they stay until the last resort' },
@@ -94,6 +94,7 @@ const kubernetes = {
 const signals = {
   'log-level': { kind: kind.oneOf('debug', 'info', 'warn', 'error'), fallback: 'info', help: 'The least severe entries to log' },
   'json-logging': { ...off, help: 'Log JSON lines' },
+  report: { kind: kind.word('FILE'), own: true, help: 'Keep the timelines of the latest releases in this HTML page' },
   'prometheus-server-port': { kind: kind.port, fallback: '9092', help: 'The port of /metrics' },
   'enable-probes-server': { ...off, help: 'Serve the liveness probe, and readiness at /readyz' },
   'probes-server-port': { kind: kind.port, fallback: '8080', help: 'The port of the probes' },

@@ -62,6 +62,7 @@ export interface AgentSettings {
   self: { nodeName?: string; podName?: string; namespace?: string };
   lease: { name: string; durationMs: number };
   log: { level: LogLevel; json: boolean };
+  report?: string;
   metrics?: { port: number };
   probes?: { port: number; path: string };
   events?: { annotations: Record<string, string> };
@@ -220,11 +221,12 @@ function kubernetesSettings(
 
 function signalSettings(
   set: OptionValues,
-): Pick<AgentSettings, 'log' | 'metrics' | 'probes' | 'events' | 'webhook'> {
+): Pick<AgentSettings, 'log' | 'report' | 'metrics' | 'probes' | 'events' | 'webhook'> {
   const when = <T>(wanted: boolean, settings: T) => (wanted ? settings : undefined);
   const url = set['webhook-url'];
   return {
     log: { level: set['log-level'], json: set['json-logging'] },
+    report: set.report,
     metrics: when(set['enable-prometheus-server'], { port: set['prometheus-server-port'] }),
     probes: when(set['enable-probes-server'], {
       port: set['probes-server-port'],

@@ -1,23 +1,25 @@
 import type { Command } from 'commander';
-import type { Logger } from '../telemetry/logger.ts';
 import { Coordinator } from '../termination/coordinator.ts';
 import { dryRunAutoScaling, dryRunHost } from '../termination/dry-run.ts';
 import type { TerminationEvent } from '../termination/events.ts';
+import type { Host } from '../termination/host.ts';
+import type { Notice } from '../termination/notice.ts';
 import type { Policy } from '../termination/policy.ts';
+import { recordIn } from '../termination/record.ts';
 import { systemClock as clock } from '../time/clock.ts';
 import { MINUTE } from '../time/duration.ts';
-import { childScope } from '../time/wait.ts';
-import { timelineJson } from '../timeline/json.ts';
-import { openCloud, type Wiring } from './agent-cloud.ts';
-import { openHost } from './agent-host.ts';
+import { childScope, sleep } from '../time/wait.ts';
+import { openCloud, type Cloud, type Wiring } from './agent-cloud.ts';
+import { openHost, type OpenHost } from './agent-host.ts';
 import { defineWithAgentOptions, type AgentSettings } from './agent-options.ts';
 import { AgentState, countTaggedInstances, openAnnouncer, openEvents } from './agent-signals.ts';
+import { timelineShower } from './agent-timelines.ts';
 import { loggerFor } from './logging.ts';
 import { stopSignal } from './process.ts';
-import { showTimeline } from './report.ts';
 
 /** Nothing starts again what a plain VM's command has stopped, so it runs only just ahead of maintenance. */
 const LONGEST_LEAD_ON_A_PLAIN_VM_MS = 5 * MINUTE;
+const READY_CHECK_MS = 100;
 
 export function define(command: Command): void {
   defineWithAgentOptions(command, async (settings) => {
@@ -44,9 +46,11 @@ export function define(command: Command): void {
 async function runAgent(wiring: Wiring, state: AgentState): Promise<void> {
   const { settings, log, announcer, signal } = wiring;
   const { mode, dryRun } = settings;
-  const cloud = await openCloud(wiring);
+  const showTimeline = timelineShower(settings, log);
+  const cloud = await openCloud(wiring, () => recordedNotices(opened.host));
+  const opened: OpenHost = await openHost(wiring, cloud);
   const { sources, findMachine, autoScaling, aws } = cloud;
-  const { host, cluster, leadership } = await openHost(wiring, cloud);
+  const { host, cluster, leadership } = opened;
   announcer.events = await openEvents(settings, cluster?.client, log);
   const context = {
     clock,
@@ -57,7 +61,7 @@ async function runAgent(wiring: Wiring, state: AgentState): Promise<void> {
     autoScaling: dryRun && autoScaling ? dryRunAutoScaling(autoScaling, log) : autoScaling,
     onEvent(event: TerminationEvent) {
       announcer.onEvent(event);
-      showReleased(event, settings, log);
+      showTimeline(event);
     },
   };
   const coordinator = new Coordinator(context, {
@@ -68,7 +72,40 @@ async function runAgent(wiring: Wiring, state: AgentState): Promise<void> {
   Object.assign(state, { coordinator, leadership });
   log.info({ notices: mode.source, host: mode.host, dryRun: dryRun || undefined }, 'started');
   void countTaggedInstances(settings, { aws, announcer, log }, signal);
-  await (leadership ? leadership.run(coordinator, signal) : coordinator.run(signal));
+  const running = leadership ? leadership.run(coordinator, signal) : coordinator.run(signal);
+  // A restarted agent has heartbeats to send, so it does not wait for the check.
+  const checking = checkPermissions(wiring, cloud, opened, coordinator).catch((error: unknown) => {
+    if (!signal.aborted) throw error;
+  });
+  await Promise.all([running, checking]);
+}
+
+/** Rejects if a required permission is missing. */
+async function checkPermissions(
+  { settings, log, signal }: Wiring,
+  { aws, queue }: Cloud,
+  { host, cluster }: OpenHost,
+  coordinator: Coordinator,
+): Promise<void> {
+  // Asking about RBAC is a write as far as an audit log can tell.
+  if (settings.dryRun) return;
+  while (!coordinator.ready) await sleep(clock, READY_CHECK_MS, signal);
+  const [node] = host.nodes();
+  const startUp = {
+    setup: settings,
+    cluster,
+    cloud: aws && { aws, queue },
+    instanceId: node?.instanceId,
+    log,
+  };
+  await (await import('../doctor/start-up.ts')).checkPermissions(startUp, signal);
+  log.debug('permissions checked');
+}
+
+function recordedNotices(host: Host): Notice[] {
+  return [...host.nodes()].flatMap(({ instanceId, record }) =>
+    (recordIn(record)?.notices ?? []).map((notice) => ({ ...notice, instanceId })),
+  );
 }
 
 /** For a process that runs on every machine and computes little. Flags given to Node itself save more. */
@@ -91,11 +128,4 @@ function policyOf({ mode, policy, hold, queue }: AgentSettings): Policy {
     releaseWithoutNode: queue.releaseUnknown || mode.source === 'metadata',
     pollIntervalMs: queue.groupPollIntervalMs,
   };
-}
-
-function showReleased(event: TerminationEvent, settings: AgentSettings, log: Logger): void {
-  if (event.type !== 'released' || !['debug', 'info'].includes(settings.log.level)) return;
-  if (!settings.log.json) showTimeline(event.timeline, process.stderr);
-  else
-    log.info({ instance: event.termination.instanceId, timeline: timelineJson(event.timeline) }, 'timeline');
 }

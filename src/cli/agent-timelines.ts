@@ -1,0 +1,37 @@
+import { messageOf, UsageError } from '../errors/errors.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import type { TerminationEvent } from '../termination/events.ts';
+import { timelineJson } from '../timeline/json.ts';
+import type { Timeline } from '../timeline/timeline.ts';
+import type { AgentSettings } from './agent-options.ts';
+import { reportOption, showTimeline, writeReport } from './report.ts';
+
+const MOST_REPORTED = 20;
+
+/** Shows the timeline of each released machine in the log, and in the page that `--report` names. */
+export function timelineShower(
+  { log: { level, json }, report }: AgentSettings,
+  log: Logger,
+): (event: TerminationEvent) => void {
+  const path = report === undefined ? undefined : reportPath(report);
+  let timelines: Timeline[] = [];
+  return (event) => {
+    if (event.type !== 'released') return;
+    const { timeline, termination } = event;
+    if (json) log.info({ instance: termination.instanceId, timeline: timelineJson(timeline) }, 'timeline');
+    else if (level === 'debug' || level === 'info') showTimeline(timeline, process.stderr);
+    if (path === undefined) return;
+    timelines = [timeline, ...timelines].slice(0, MOST_REPORTED);
+    writeReport(path, { title: 'lastcall agent', timelines }).catch((error: unknown) =>
+      log.warn(messageOf(error)),
+    );
+  };
+}
+
+function reportPath(written: string): string | undefined {
+  try {
+    return reportOption().parseArg?.(written, written);
+  } catch (error) {
+    throw new UsageError(`--report: ${messageOf(error)}`);
+  }
+}
