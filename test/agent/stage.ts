@@ -27,6 +27,7 @@ export function withCluster() {
       if (process.env.LASTCALL_TEST_VERBOSE) console.log(agentsSaid());
       await stage.close();
       expectCoveredByChart(stage.user);
+      if (stage.cloud.calls.length === 0) return;
       expect(deniedByTemplate(stage.cloud.calls), "not allowed by the template's policy").toEqual([]);
     },
   });
