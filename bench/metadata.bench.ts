@@ -36,7 +36,9 @@ async function podLauncher({ plane, user, aws, agents }) {
       HOME: account,
     };
     const agent = [process.execPath, ...nodeFlags, BIN, 'agent', ...args];
-    agents.push(start('unshare', ['--map-root-user', '--mount', 'sh', '-c', mount, account, ...agent], { env }));
+    agents.push(
+      start('unshare', ['--map-root-user', '--mount', 'sh', '-c', mount, account, ...agent], { env }),
+    );
     return agents.at(-1);
   };
 }

@@ -22,7 +22,9 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('the agent holds a mac
     await agent.said(' drained');
     expect(cloud.groups.members.get(going.id).state).toBe('Terminating');
     expect(pods.map(({ exitCode }) => exitCode)).toEqual([0, 0, 0]);
-    expect(stage.callsOf('autoscaling:CompleteLifecycleAction').map(({ input }) => input.InstanceId)).not.toContain(going.id);
+    expect(
+      stage.callsOf('autoscaling:CompleteLifecycleAction').map(({ input }) => input.InstanceId),
+    ).not.toContain(going.id);
 
     cloud.groups.endTerminating(going.id);
     expect((await stage.settled(going)).outcome).toBe('CONTINUE');

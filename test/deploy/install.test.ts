@@ -24,41 +24,67 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('installed by Helm, th
 
   /** Runs a Deployment's arguments as a process, under its service account. */
   async function runAsItsPod(name, namespace) {
-    const { containers, serviceAccountName } = (await plane.get('Deployment', name, namespace)).spec.template.spec;
+    const { containers, serviceAccountName } = (await plane.get('Deployment', name, namespace)).spec.template
+      .spec;
     const token = await plane.tokenFor({ name: serviceAccountName, namespace });
     return startLastcall(containers[0].args, { env: { KUBECONFIG: plane.writeKubeconfig(name, { token }) } });
   }
 
   test('changes from one mode to the other, and warns of what will not work', async () => {
     const { namespace, apply } = await release('modes');
-    const workloads = async () => (await Promise.all(['DaemonSet', 'Deployment'].map((kind) => plane.list(kind, { namespace })))).map(({ length }) => length);
-    expect(await apply({ resources: { limits: { memory: '64Mi' } } })).toMatch(/image.repository is not set[^]*raised to 128Mi/);
+    const workloads = async () =>
+      (await Promise.all(['DaemonSet', 'Deployment'].map((kind) => plane.list(kind, { namespace })))).map(
+        ({ length }) => length,
+      );
+    expect(await apply({ resources: { limits: { memory: '64Mi' } } })).toMatch(
+      /image.repository is not set[^]*raised to 128Mi/,
+    );
     expect(await workloads()).toEqual([1, 0]);
     const extraEnv = [{ name: 'LOG_LEVEL', value: 'debug' }];
-    const values = { queueURL, image: { repository: 'mine.invalid/lastcall' }, webhookURL: queueURL, enablePrometheusServer: true, extraEnv };
+    const values = {
+      queueURL,
+      image: { repository: 'mine.invalid/lastcall' },
+      webhookURL: queueURL,
+      enablePrometheusServer: true,
+      extraEnv,
+    };
     expect(await apply(values)).not.toContain('WARNING');
     expect(await workloads()).toEqual([0, 1]);
   });
 
   test('makes Deployments whose pods meet the restricted Pod Security Standard', async () => {
     const { namespace, apply } = await release('restricted');
-    await plane.patch('Namespace', { name: namespace }, { metadata: { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } } });
+    await plane.patch(
+      'Namespace',
+      { name: namespace },
+      { metadata: { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } } },
+    );
     await apply({ queueURL, gc: { enabled: true }, budget: { enabled: true } });
     const deployments = await plane.list('Deployment', { namespace });
-    const pods = deployments.map(({ metadata: { name }, spec }) => ({ kind: 'Pod', metadata: { name, namespace }, spec: spec.template.spec }));
+    const pods = deployments.map(({ metadata: { name }, spec }) => ({
+      kind: 'Pod',
+      metadata: { name, namespace },
+      spec: spec.template.spec,
+    }));
     expect(await plane.createAll(pods)).toHaveLength(3);
   });
 
   test('runs gc and budget under accounts that suffice', async () => {
     const { namespace, apply } = await release('helpers');
     await plane.createAll([node({ name: 'n1', instanceId: 'i-1' }), pod({ name: 'done', namespace })]);
-    await plane.patch('Pod', { name: 'done', namespace, subresource: 'status' }, { status: { phase: 'Succeeded' } });
+    await plane.patch(
+      'Pod',
+      { name: 'done', namespace, subresource: 'status' },
+      { status: { phase: 'Succeeded' } },
+    );
     await apply({
       agent: { enabled: false },
       gc: { enabled: true, namespace, selector: 'app=done', deleteDelay: 0 },
       budget: { enabled: true, inFlight: '42s' },
     });
-    const processes = await Promise.all(['gc', 'budget'].map((name) => runAsItsPod(`helpers-lastcall-${name}`, namespace)));
+    const processes = await Promise.all(
+      ['gc', 'budget'].map((name) => runAsItsPod(`helpers-lastcall-${name}`, namespace)),
+    );
     const what = () => processes.map(({ stderr }) => stderr).join('\n');
     await until(async () => !(await plane.get('Pod', 'done', namespace)), { what });
     const { data } = await until(() => plane.get('ConfigMap', 'shutdown-budget', namespace), { what });
@@ -75,10 +101,14 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('installed by Helm, th
     const objects = await renderChart(values);
     const workload = objects.find(({ spec }) => spec?.template);
     const settings = parseAgentSettings([], environmentOf(workload, objects, { 'spec.nodeName': 'n1' }));
-    const needed = rbacNeeds(settings).flatMap(({ grants }) => grants.map(({ group, resource, verb }) => `${verb} ${resource}.${group}`));
+    const needed = rbacNeeds(settings).flatMap(({ grants }) =>
+      grants.map(({ group, resource, verb }) => `${verb} ${resource}.${group}`),
+    );
     const granted = objects
       .flatMap(({ rules = [] }) => rules)
-      .flatMap(({ apiGroups, resources, verbs }) => resources.flatMap((name) => verbs.map((verb) => `${verb} ${name}.${apiGroups[0]}`)));
+      .flatMap(({ apiGroups, resources, verbs }) =>
+        resources.flatMap((name) => verbs.map((verb) => `${verb} ${name}.${apiGroups[0]}`)),
+      );
     expect(new Set(granted)).toEqual(new Set(needed));
   });
 });

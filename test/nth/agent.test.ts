@@ -25,11 +25,17 @@ async function occupied(stage, { group = { hooks: [] }, ...options } = {}) {
   stage.addGroup(group);
   const machine = await stage.addMachine();
   const [web] = await stage.deploy('web', 1, pod({ name: 'web', ...stage.here, ...options }));
-  const taints = async () => ((await stage.nodeOf(machine)).spec.taints ?? []).map(({ key, effect }) => `${key}:${effect}`);
+  const taints = async () =>
+    ((await stage.nodeOf(machine)).spec.taints ?? []).map(({ key, effect }) => `${key}:${effect}`);
   const restored = () =>
     until(async () => {
       const { spec, metadata } = await stage.nodeOf(machine);
-      const marks = [spec.unschedulable, spec.taints, metadata.labels[EXCLUSION], metadata.annotations?.['lastcall/termination']];
+      const marks = [
+        spec.unschedulable,
+        spec.taints,
+        metadata.labels[EXCLUSION],
+        metadata.annotations?.['lastcall/termination'],
+      ];
       return marks.every((mark) => mark === undefined);
     });
   return { machine, web, taints, restored };
@@ -39,11 +45,18 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
   const test = withCluster();
 
   describe('in metadata mode', () => {
-    test('drains on a spot notice after its token is revoked, with no AWS SDK and the usual marks', async ({ stage }) => {
+    test('drains on a spot notice after its token is revoked, with no AWS SDK and the usual marks', async ({
+      stage,
+    }) => {
       const { machine, web, taints } = await occupied(stage, { graceSeconds: 600 });
       const coverage = scratchFolder();
       const marks = ['-taint-node', '--enable-out-of-service-taint=true', '--pod-termination-grace-period=7'];
-      const env = { EXCLUDE_FROM_LOAD_BALANCERS: 'True', HEARTBEAT_INTERVAL: '-1', WORKERS: '10', NODE_V8_COVERAGE: coverage };
+      const env = {
+        EXCLUDE_FROM_LOAD_BALANCERS: 'True',
+        HEARTBEAT_INTERVAL: '-1',
+        WORKERS: '10',
+        NODE_V8_COVERAGE: coverage,
+      };
       const agent = await startOnNode(stage, machine, marks, env);
       expect(agent.stderr).toContain('WORKERS is no longer needed');
       stage.cloud.metadata.revokeTokens();
@@ -57,7 +70,9 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
 
       expect((await agent.stop('SIGTERM')).code).toBe(0);
       const { result } = JSON.parse(readFileSync(join(coverage, readdirSync(coverage)[0]), 'utf8'));
-      const loaded = result.filter(({ url }) => url.includes('/dist/')).map(({ url }) => readFileSync(new URL(url), 'utf8'));
+      const loaded = result
+        .filter(({ url }) => url.includes('/dist/'))
+        .map(({ url }) => readFileSync(new URL(url), 'utf8'));
       expect(loaded.filter((code) => code.includes('spot/instance-action'))).toHaveLength(1);
       expect(loaded.filter((code) => code.includes('AWS4-HMAC-SHA256'))).toHaveLength(0);
     });
@@ -76,7 +91,9 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
       expect(web.sigtermAt !== undefined).toBe(evicted);
     });
 
-    test('drains ahead of maintenance, and uncordons only once the machine has rebooted', async ({ stage }) => {
+    test('drains ahead of maintenance, and uncordons only once the machine has rebooted', async ({
+      stage,
+    }) => {
       const { machine, web, taints, restored } = await occupied(stage);
       stage.cloud.ec2.scheduleMaintenance([machine.id], { code: 'system-reboot', start: Date.now() + HOUR });
       const args = ['--taint-node', '--exclude-from-load-balancers'];
@@ -134,7 +151,9 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
 
     test('reads only the items that are switched on', async ({ stage }) => {
       const { machine } = await occupied(stage);
-      const off = ['spot-interruption', 'scheduled-event', 'asg-lifecycle'].map((kind) => `--enable-${kind}-draining=false`);
+      const off = ['spot-interruption', 'scheduled-event', 'asg-lifecycle'].map(
+        (kind) => `--enable-${kind}-draining=false`,
+      );
       await startOnNode(stage, machine, off);
       const paths = stage.cloud.metadata.requests.map(({ path }) => path).join();
       expect(paths).toContain('rebalance');
@@ -151,7 +170,12 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
     test('stops for a required permission, and goes on without an optional one', async ({ stage }) => {
       const { machine } = await occupied(stage);
       const least = { queueURL: 'http://127.0.0.1:1/1/q', noLastResort: true, emitKubernetesEvents: false };
-      const { kubeconfig } = await addChartUser(stage.plane, `least-${stage.namespace}`, stage.namespace, least);
+      const { kubeconfig } = await addChartUser(
+        stage.plane,
+        `least-${stage.namespace}`,
+        stage.namespace,
+        least,
+      );
       const { code, stderr } = await launchOnNode(stage, machine, ['--kubeconfig', kubeconfig]).exited;
       expect([code, stderr]).toEqual([1, expect.stringContaining('resources: [pods], verbs: [delete]')]);
 
@@ -200,7 +224,9 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
     });
   });
 
-  test('in queue mode tells a scale-in in Events, metrics and a report, however slow its webhook', async ({ stage }) => {
+  test('in queue mode tells a scale-in in Events, metrics and a report, however slow its webhook', async ({
+    stage,
+  }) => {
     const { machine } = await occupied(stage, { group: { terminatingMs: 0 }, exitMs: 300 });
     const receiver = await startReceiver({ statuses: Array(8).fill('silence') });
     const [port, report] = [await freePort(), join(scratchFolder(), 'report.html')];
@@ -222,16 +248,35 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
     stage.cloud.groups.scaleIn(machine.id);
     expect((await stage.settled(machine)).outcome).toBe('CONTINUE');
 
-    const eventsOn = (name, namespace) => stage.plane.list('Event', { namespace, fieldSelector: `involvedObject.name=${name},source=aws-node-termination-handler` });
-    const story = async () => [...new Set((await eventsOn(machine.name)).map(({ reason }) => reason))].filter((reason) => !['DrainWaiting', 'StateChange'].includes(reason));
-    await expect.poll(story, { timeout: 60_000 }).toEqual(['ASGLifecycle', 'PreDrain', 'DrainStarted', 'CordonAndDrain', 'PostDrain']);
-    expect((await eventsOn(machine.name))[0].metadata.annotations).toMatchObject({ 'instance-id': machine.id, team: 'core' });
-    const [eviction] = await until(async () => (await eventsOn('web', stage.namespace))[0] && eventsOn('web', stage.namespace));
-    expect(eviction).toMatchObject({ reason: 'PodEviction', metadata: { annotations: { node: machine.name, app: 'web' } } });
+    const eventsOn = (name, namespace) =>
+      stage.plane.list('Event', {
+        namespace,
+        fieldSelector: `involvedObject.name=${name},source=aws-node-termination-handler`,
+      });
+    const story = async () =>
+      [...new Set((await eventsOn(machine.name)).map(({ reason }) => reason))].filter(
+        (reason) => !['DrainWaiting', 'StateChange'].includes(reason),
+      );
+    await expect
+      .poll(story, { timeout: 60_000 })
+      .toEqual(['ASGLifecycle', 'PreDrain', 'DrainStarted', 'CordonAndDrain', 'PostDrain']);
+    expect((await eventsOn(machine.name))[0].metadata.annotations).toMatchObject({
+      'instance-id': machine.id,
+      team: 'core',
+    });
+    const [eviction] = await until(
+      async () => (await eventsOn('web', stage.namespace))[0] && eventsOn('web', stage.namespace),
+    );
+    expect(eviction).toMatchObject({
+      reason: 'PodEviction',
+      metadata: { annotations: { node: machine.name, app: 'web' } },
+    });
     const described = await stage.plane.kubectl(['describe', 'node', machine.name]).exited;
     expect(described.stdout).toMatch(/Normal +PostDrain .*completed with CONTINUE/);
 
-    await until(async () => (await get('/metrics')).includes('lastcall_queue_messages_total{outcome="malformed"} 1'));
+    await until(async () =>
+      (await get('/metrics')).includes('lastcall_queue_messages_total{outcome="malformed"} 1'),
+    );
     const metrics = await get('/metrics');
     expect(metrics.split('\n')).toEqual(
       expect.arrayContaining([
@@ -245,6 +290,11 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
     execFileSync(program('promtool'), ['check', 'metrics'], { input: metrics });
     const alerted = readFileSync(join(CHART, 'files/alerts.yaml'), 'utf8').match(/lastcall_\w+/g);
     expect(alerted.filter((name) => !metrics.includes(`# TYPE ${name} `))).toEqual([]);
-    await until(() => receiver.posts.length > 0 && existsSync(report) && readFileSync(report, 'utf8').includes(machine.name));
+    await until(
+      () =>
+        receiver.posts.length > 0 &&
+        existsSync(report) &&
+        readFileSync(report, 'utf8').includes(machine.name),
+    );
   });
 });

@@ -14,7 +14,11 @@ export function launchOnNode(stage, machine, args = [], env = {}) {
 export async function probed(launch) {
   const port = await freePort();
   const get = (path) => fetch(`http://127.0.0.1:${port}${path}`);
-  const agent = launch(['--enable-probes-server', `--probes-server-port=${port}`, `--prometheus-server-port=${port}`]);
+  const agent = launch([
+    '--enable-probes-server',
+    `--probes-server-port=${port}`,
+    `--prometheus-server-port=${port}`,
+  ]);
   const what = () => `readiness:\n${agent.stderr}`;
   await until(async () => (await get('/readyz')).ok, { everyMs: 10, what });
   return Object.assign(agent, { get });
