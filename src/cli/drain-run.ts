@@ -27,6 +27,8 @@ export interface DrainRun {
 }
 
 const TIDY_MS = 15 * SECOND;
+/** An API server that is starting refuses everyone for a moment. */
+const DOUBT_MS = 3 * SECOND;
 
 /** Withdraws every node, so that no work moves from one to another, then drains them together. */
 export async function runDrains(run: DrainRun): Promise<DrainResult> {
@@ -69,16 +71,23 @@ async function follow(
 ): Promise<Ending> {
   const startedAt = clock.monotonic() - (clock.now() - terms.noticeAt);
   const deadlineMs = (terms.deadline ?? Infinity) - terms.noticeAt;
+  let givesUpAtMs = Infinity;
   for (;;) {
     const nodes = running.map(({ node, drain }) => ({ node, ...drain.progress() }));
     const elapsedMs = clock.monotonic() - startedAt;
     display.show(nodes, elapsedMs);
     if (nodes.every(({ state }) => state === 'drained')) return 'drained';
     if (signal.aborted) return 'interrupted';
-    if (nodes.every((node) => node.state !== 'draining' || isHopeless(node, terms))) return 'failed';
+    if (nodes.every(({ state }) => state !== 'draining')) return 'failed';
+    const hopeless = nodes.every((node) => node.state !== 'draining' || isHopeless(node, terms));
+    givesUpAtMs = hopeless ? Math.min(givesUpAtMs, elapsedMs + DOUBT_MS) : Infinity;
+    if (elapsedMs >= givesUpAtMs) return 'failed';
     if (elapsedMs >= deadlineMs) return 'deadline';
     if (elapsedMs >= timeoutMs) return 'timeout';
-    await wakeup.wait(Math.min(Math.min(deadlineMs, timeoutMs) - elapsedMs, display.refreshMs), signal);
+    await wakeup.wait(
+      Math.min(Math.min(deadlineMs, timeoutMs, givesUpAtMs) - elapsedMs, display.refreshMs),
+      signal,
+    );
   }
 }
 

@@ -102,10 +102,14 @@ async function restore(fleet: Fleet, flags: DrainFlags): Promise<boolean> {
 
 /** The engine's warnings, as lines for a person. */
 function loggerOn(display: ProgressDisplay): Logger {
+  const told = new Set<string>();
   const write = (line: string) => {
     const { msg, node, pod } = JSON.parse(line) as { msg: string; node?: string; pod?: string };
     const subject = pod === undefined ? node && `node ${node}: ` : `pod ${pod}: `;
-    display.note(harmless(`warning: ${subject ?? ''}${msg}`));
+    const text = harmless(`warning: ${subject ?? ''}${msg}`);
+    // The forecast and the drain can meet the same missing permission.
+    if (!told.has(text)) display.note(text);
+    told.add(text);
   };
   return createLogger({ clock, level: 'warn', json: true, write });
 }

@@ -80,7 +80,7 @@ export class PodLog {
     const askedMs = error instanceof ApiError ? (error.retryAfterMs ?? 0) : 0;
     const pauseMs = Math.max(backoffMs(history.failures, history.forced ? URGENT_RETRY : RETRY), askedMs);
     const budgetVersion = action.do === 'evict' ? action.budget?.version : undefined;
-    const recorded = { ...refusal, retryAt: now + pauseMs, budgetVersion };
+    const recorded = { ...refusal, retryAt: Math.ceil(now + pauseMs), budgetVersion };
     history.refusal = recorded;
     if (action.do === 'evict') history.asked ||= refusal.kind !== 'api-server';
     if ('detachment' in action && (refusal.kind !== 'api-server' || history.failures >= PATCH_TRIES)) {

@@ -2,6 +2,16 @@ import type { DrainProgress, DrainTerms } from '../termination/host.ts';
 import { PHASES } from '../timeline/timeline.ts';
 import { blockerOf, phaseOf, type Plan, type Wait } from './plan/state.ts';
 
+/** Before the first plan. */
+export const STARTING: DrainProgress = {
+  state: 'draining',
+  phase: 'stop',
+  blockers: [],
+  moving: true,
+  stopped: 0,
+  forced: 0,
+};
+
 /** What needs a person comes first, and what is only a matter of time last. */
 const rankOf = ({ forever, moving }: Wait) => (forever ? 0 : moving ? 2 : 1);
 

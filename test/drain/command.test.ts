@@ -306,10 +306,7 @@ describe.skipIf(missing('kubernetes'))('on a real control plane', () => {
       await until(() => scene.evictions().some(({ code }) => code === 429));
     });
 
-    test('crash-looping pods: waiting will not help, and AlwaysAllow does', async ({
-      expect,
-      onTestFinished,
-    }) => {
+    test('crash-looping pods: waiting will not help, and AlwaysAllow does', async ({ expect }) => {
       const scene = await stage.scene();
       await scene.deployment('crash', { replicas: 3, neverReady: true });
       await scene.pdb('crash', 0, { maxUnavailable: '25%' });

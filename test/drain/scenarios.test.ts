@@ -16,6 +16,12 @@ function deny(sim, plural, verb = 'list') {
   };
 }
 
+const attach = (sim, volume) =>
+  sim.cluster.put('volumeattachments', {
+    metadata: { name: volume },
+    spec: { nodeName: NODE, source: { persistentVolumeName: volume } },
+  });
+
 describe('evicting', () => {
   test('three hours of grace are waited out, and count as moving', async () => {
     const sim = simulate();
@@ -91,7 +97,17 @@ describe('evicting', () => {
     expect(drain.drainedAt).toBe(seconds(105));
   });
 
-  test('pods that are pinned to the node are evicted ever more slowly, and it is never called drained', async () => {
+  test('a pod that is pinned to a cordoned node is left after a few tries', async () => {
+    const sim = simulate();
+    sim.cluster.patch('nodes', NODE, { spec: { unschedulable: true } });
+    sim.deployment('pinned', { landsOn: NODE, exitMs: 100 });
+    const drain = sim.start();
+    await sim.advance(10);
+    expect(drain.progress()).toMatchObject({ state: 'drained', stopped: 4 });
+    expect(sim.warnings()).toEqual([expect.stringContaining('it is pinned to the node')]);
+  });
+
+  test('on a node that somebody has uncordoned, pods go ever more slowly and it is not called drained', async () => {
     const sim = simulate();
     sim.deployment('pinned', { landsOn: NODE, exitMs: 100 });
     const drain = sim.start();
@@ -110,6 +126,20 @@ describe('evicting', () => {
     expect(drain.progress().state).toBe('draining');
     await sim.advance(30);
     expect(drain.progress().state).toBe('drained');
+  });
+
+  test('a refusal from an API server that is starting does not end the wait for a volume', async () => {
+    const sim = simulate();
+    attach(sim, 'data');
+    const drain = sim.start(HOLD);
+    await sim.advance(1);
+
+    sim.cluster.watch = () => {
+      sim.clock.after(seconds(2), () => delete sim.cluster.watch);
+      return Promise.reject(new ApiError({}, { code: 403 }));
+    };
+    await sim.advance(100);
+    expect([drain.kinds(), sim.warnings()]).toEqual([['volume'], []]);
   });
 
   test('hundreds of drains share one watch of budgets, and nothing is left when they end', async () => {
@@ -291,11 +321,6 @@ describe("the agent's own pod", () => {
 
 describe('volumes and daemons', () => {
   const CRITICAL = { priority: 2_000_001_000 };
-  const attach = (sim, volume) =>
-    sim.cluster.put('volumeattachments', {
-      metadata: { name: volume },
-      spec: { nodeName: NODE, source: { persistentVolumeName: volume } },
-    });
 
   function withDaemons(options) {
     const sim = simulate({ node: { taints: [TERMINATING] }, ...options });

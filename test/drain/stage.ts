@@ -1,7 +1,7 @@
 import { afterAll, beforeAll } from 'vitest';
 import { isReady } from '../../src/kubernetes/pods.ts';
 import { startControlPlane } from '../beds/control-plane.ts';
-import * as workloads from '../beds/kubelet-workloads.ts';
+import { daemonSet, deployment, job, pdb, pod } from '../beds/kubelet-workloads.ts';
 import { startKubelet } from '../beds/kubelet.ts';
 import { startLastcall, until } from '../support/processes.ts';
 
@@ -33,8 +33,8 @@ async function openScene({ plane, kubelet }, { rules, ...nodeOptions } = {}) {
   const pods = (app) => plane.list('Pod', { namespace, labelSelector: app && `app=${app}` });
   const running = (app, count, { neverReady } = {}) =>
     until(async () => {
-      const up = (await pods(app)).filter((pod) =>
-        neverReady ? pod.status.phase === 'Running' : isReady(pod),
+      const up = (await pods(app)).filter((each) =>
+        neverReady ? each.status.phase === 'Running' : isReady(each),
       );
       return up.length === count && up;
     });
@@ -53,17 +53,17 @@ async function openScene({ plane, kubelet }, { rules, ...nodeOptions } = {}) {
       kubelet.addNode({ name: `${namespace}-${name}`, labels, ...options }),
     /** Each of these resolves to the workload's pods once they run. */
     ...Object.fromEntries(
-      ['pod', 'deployment', 'daemonSet', 'job'].map((kind) => [
+      Object.entries({ pod, deployment, daemonSet, job }).map(([kind, build]) => [
         kind,
         async (name, options = {}) => {
-          await plane.create(workloads[kind](placed({ name, ...options })));
+          await plane.create(build(placed({ name, ...options })));
           return running(options.labels?.app ?? name, options.count ?? options.replicas ?? 1, options);
         },
       ]),
     ),
     /** Resolves once its controller has counted that many healthy pods. */
     async pdb(name, healthy, spec) {
-      await plane.create(workloads.pdb({ name, namespace, ...spec }));
+      await plane.create(pdb({ name, namespace, ...spec }));
       await until(async () => {
         const { status } = await plane.get('PodDisruptionBudget', name, namespace);
         return status.observedGeneration === 1 && status.currentHealthy === healthy;

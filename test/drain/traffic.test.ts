@@ -70,6 +70,7 @@ test('a Network Load Balancer is outlasted whatever its delay, across a restart 
   await sim.advance(200);
   expect(drain.drainedAt).toBeGreaterThan(sim.changedAt('no-new-connections'));
   expect(drain.drainedAt).toBeLessThan(seconds(150));
+  expect(drain.spans()).toMatchObject([{ what: 'waiting for traffic to end', outcome: 'done' }]);
 });
 
 test('a node that is no target is neither labelled nor held', async () => {

@@ -3,10 +3,10 @@ import type * as Generated from '@kubernetes/client-node';
 import type { Platform } from '../../budget/platform.ts';
 import { controllerOf, type Labels, type Node, type Stored } from '../../kubernetes/objects.ts';
 import { fromLabelSelector, type Selector } from '../../kubernetes/selector.ts';
+import type { Taint } from '../host-marks.ts';
 import { instanceIdOf } from '../host-node.ts';
 import { HASH_LABEL } from './detachment.ts';
 import { EXCLUSION_LABEL, exclusionOf, type Exclusion } from './exclusion.ts';
-import type { Taint } from './pod.ts';
 
 const REVISION = 'deployment.kubernetes.io/revision';
 

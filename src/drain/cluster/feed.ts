@@ -6,7 +6,10 @@ import type { Resource } from '../../kubernetes/resources.ts';
 import { WatchCache } from '../../kubernetes/watch-cache.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import type { Clock } from '../../time/clock.ts';
+import { SECOND } from '../../time/duration.ts';
 import type { Seen } from './view.ts';
+
+const DOUBT_MS = 10 * SECOND;
 
 export interface Connection {
   client: Client;
@@ -40,6 +43,7 @@ export class Feed<Item> {
   readonly #running = new AbortController();
   #state: Seen<Item>['state'] = 'loading';
   #problem: string | undefined;
+  #refusedSince: number | undefined;
 
   static open<T extends StoredObject, Item>(
     { client, clock, log }: Connection,
@@ -59,8 +63,7 @@ export class Feed<Item> {
       onChange: (after, before) => feed.#apply(kind, after, before),
       onCurrent: () => feed.#become('known'),
       onFailure(error) {
-        // A list that cannot be watched soon goes stale, so it is no better than none.
-        const denied = refusedWith(error, 403, 404);
+        const denied = feed.#isDenial(error, clock.monotonic());
         if (denied && feed.#state !== 'denied') log.warn(`${kind.ifDenied}: ${messageOf(error)}`);
         feed.#become(denied ? 'denied' : feed.#state, messageOf(error));
       },
@@ -112,7 +115,15 @@ export class Feed<Item> {
     return group;
   }
 
+  /** An API server that is starting refuses everyone for a moment, so what was readable is not given up at once. */
+  #isDenial(error: unknown, now: number): boolean {
+    if (!refusedWith(error, 403, 404)) return false;
+    this.#refusedSince ??= now;
+    return this.#state !== 'known' || now - this.#refusedSince >= DOUBT_MS;
+  }
+
   #become(state: Seen<Item>['state'], problem?: string): void {
+    if (problem === undefined) this.#refusedSince = undefined;
     this.#state = state;
     this.#problem = problem;
     for (const reader of this.#readers.keys()) reader.wake();

@@ -1,6 +1,7 @@
 import type { V1Toleration } from '@kubernetes/client-node';
 import { controllerOf, keyOf, type Labels, type Pod } from '../../kubernetes/objects.ts';
 import { graceMsOf, isFinished, isMirror, isReady } from '../../kubernetes/pods.ts';
+import type { Taint } from '../host-marks.ts';
 import { detachmentOf, type Detachment } from './detachment.ts';
 
 /** What is known of a pod that may stand in for one on a draining node. */
@@ -82,12 +83,6 @@ export function drainPodOf(pod: Pod): DrainPod | undefined {
 }
 
 export const subjectOf = (pod: DrainPod): string => `pod ${keyOf(pod)}`;
-
-export interface Taint {
-  key: string;
-  value?: string;
-  effect: string;
-}
 
 export const CORDON: Taint = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 

@@ -10,13 +10,6 @@ export interface Seen<T> {
   problem?: string;
 }
 
-/** How much of a budget's allowance is left for this process to spend. */
-export interface Allowance {
-  left: number;
-  /** One of its pods is being evicted. */
-  busy: boolean;
-}
-
 /** All that the planner may ask about the cluster. Only what it does ask about is watched. */
 export interface ClusterView {
   podsOn(nodeName: string): Seen<DrainPod>;
@@ -24,7 +17,8 @@ export interface ClusterView {
   /** By this process. */
   isDraining(nodeName: string): boolean;
   budgetsOf(pod: DrainPod): Seen<Budget>;
-  allowanceOf(budget: Budget): Allowance;
+  /** One of this process's evictions is spending from its allowance. */
+  isSpending(budget: Budget): boolean;
   family(namespace: string, family: string): Seen<Sibling>;
   replicaSets(namespace: string): Seen<ReplicaSet>;
   deployment(namespace: string, uid: string): Seen<Deployment>;

@@ -6,7 +6,6 @@ import { childScope } from '../../time/wait.ts';
 import type { Budget } from './budget.ts';
 import { Feed, type Connection, type FeedKind, type Reader } from './feed.ts';
 import * as kinds from './kinds.ts';
-import { Ledger } from './ledger.ts';
 import type { ClusterView, Seen } from './view.ts';
 
 /** The cluster as this process's watches show it. With no view open it watches and holds nothing. */
@@ -14,7 +13,7 @@ export class WatchedCluster {
   readonly #connection: Connection;
   readonly #isDraining: (nodeName: string) => boolean;
   readonly #feeds = new Map<string, Feed<unknown>>();
-  readonly #ledger = new Ledger();
+  readonly #spending = new Set<string>();
 
   constructor(connection: Connection, isDraining: (nodeName: string) => boolean) {
     this.#connection = connection;
@@ -44,7 +43,7 @@ export class WatchedCluster {
         for (const { key } of items) this.#budgets?.follow(key, reader);
         return { ...seen, items };
       },
-      allowanceOf: (budget) => this.#ledger.allowanceOf(budget),
+      isSpending: ({ key }) => this.#spending.has(key),
       family: (namespace, family) => read(kinds.SIBLINGS, { namespace }, family),
       replicaSets: (namespace) => read(kinds.REPLICA_SETS, { namespace }),
       deployment: (namespace, uid) => read(kinds.DEPLOYMENTS, { namespace }, uid),
@@ -78,12 +77,15 @@ export class WatchedCluster {
     }
   }
 
-  /** Takes one eviction from the budget's allowance. Returns the function to call with its outcome. */
-  spend(budget: Budget): (evicted: boolean) => void {
-    const settle = this.#ledger.claim(budget);
-    return (evicted) => {
-      settle(evicted);
-      this.#budgets?.announce(budget.key);
+  /**
+   * A budget's allowance is spent one request at a time, because the API server answers two that write its status
+   * at once by pausing one for half a second. Returns the function that ends the turn.
+   */
+  takeTurn({ key }: Budget): () => void {
+    this.#spending.add(key);
+    return () => {
+      this.#spending.delete(key);
+      this.#budgets?.announce(key);
     };
   }
 
@@ -93,7 +95,6 @@ export class WatchedCluster {
 
   #leave(joined: Iterable<string>, reader: Reader): void {
     for (const name of joined) if (this.#feeds.get(name)?.leave(reader)) this.#feeds.delete(name);
-    if (this.#budgets === undefined) this.#ledger.clear();
   }
 }
 

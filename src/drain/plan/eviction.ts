@@ -24,7 +24,8 @@ export function evictionStep(state: DrainState, pod: DrainPod, spending: Spendin
   if (budgets.length > 1) return history.asked ? { wait } : ask;
   if (budget === undefined || (!pod.serving && sparesUnready(budget))) return ask;
 
-  const { left, busy } = state.cluster.allowanceOf(budget);
+  const left = budget.observed ? budget.allowed : 0;
+  const busy = state.cluster.isSpending(budget);
   const ahead = spending.get(budget.key) ?? 0;
   if (left > 0) spending.set(budget.key, ahead + 1);
   if (left > 0 && ahead === 0 && !busy) return { action: { do: 'evict', pod, budget, spends: true }, wait };

@@ -49,7 +49,17 @@ export function planLinger(
     const steps = state.now < endAt ? stage.steps() : [];
     const bounded = ({ action, wait }: Step): Step => {
       const until = Math.min(wait.until ?? endAt, endAt);
-      return { action, wait: { ...wait, phase: 'linger', moving: true, forever: false, until } };
+      return {
+        action,
+        wait: {
+          ...wait,
+          phase: 'linger',
+          moving: true,
+          forever: false,
+          until,
+          givesUp: stage.name !== 'logs',
+        },
+      };
     };
     if (steps.length > 0) return { steps: steps.map(bounded), milestones };
   }

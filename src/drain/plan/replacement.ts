@@ -1,3 +1,4 @@
+import { lastMoment } from '../../termination/last-moment.ts';
 import { neverAllows } from '../cluster/budget.ts';
 import { HASH_LABEL, type Detachment } from '../cluster/detachment.ts';
 import { subjectOf, type DrainPod } from '../cluster/pod.ts';
@@ -15,21 +16,21 @@ type Decision = Detachment | { hazard: string } | Seen<unknown> | undefined;
 export function replacementStep(state: DrainState, pod: DrainPod): Step | undefined {
   const { replacement, sending, refusal, asked } = historyOf(state, pod);
   if (replacement === 'abandoned') return undefined;
-  const waiting = (reason: string, until?: number) =>
-    podWait(pod, 'replacement', reason, { moving: true, until });
-  const starting = waiting('a replacement has to be Ready before it goes');
+
+  const starting = replacementWait(pod, 'a replacement has to be Ready before it goes');
   if (sending === 'detach') return { wait: starting };
-  if (sending === 'reattach') return { wait: waiting('no replacement was Ready in time', state.now) };
+  if (sending === 'reattach')
+    return { wait: replacementWait(pod, 'no replacement was Ready in time', state.now) };
   if (sending) return undefined;
   if (refusal && !asked && state.now < refusal.retryAt)
-    return { wait: waiting(refusal.message, refusal.retryAt) };
+    return { wait: replacementWait(pod, refusal.message, refusal.retryAt) };
   if (pod.detachment) return detachedStep(state, pod, pod.detachment);
   if (replacement === 'started') return { wait: starting };
 
   const decision = decideReplacement(state, pod);
   if (decision === undefined || 'hazard' in decision) return undefined;
   if ('hash' in decision) return { action: { do: 'detach', pod, detachment: decision }, wait: starting };
-  return { wait: lookUpWait(state, pod, decision) };
+  return { wait: lookUpWait(pod, decision, latestFor(state, pod)) };
 }
 
 /** Why a pod that should be replaced first is evicted as usual. */
@@ -78,20 +79,25 @@ function decideReplacement(state: DrainState, pod: DrainPod): Decision {
 function detachedStep(state: DrainState, pod: DrainPod, detachment: Detachment): Step | undefined {
   const rollout = rolloutOf(state.cluster, pod);
   if (rollout === undefined || !pod.serving) return undefined;
+  const until = Math.min(patientUntil(state, detachment.at), latestFor(state, pod));
   if ('state' in rollout) {
-    const looking = rollout.state === 'loading' && state.now < latestFor(state, pod);
-    return looking ? { wait: lookUpWait(state, pod, rollout) } : undefined;
+    // A first list is always worth its moment, since without it the label cannot safely go back.
+    const limit = rollout.problem === undefined ? lastMoment(state.terms, 0) : until;
+    return state.now < limit ? { wait: lookUpWait(pod, rollout, limit) } : undefined;
   }
   // From here the label must stay off: with one pod too many, the ReplicaSet would delete one past any budget.
   if (isReplaced(pod, detachment, rollout)) return undefined;
-  const until = Math.min(patientUntil(state, detachment.at), latestFor(state, pod));
   const reason = `its replacement in Deployment ${rollout.deployment.name} is not Ready yet`;
-  const wait = podWait(pod, 'replacement', reason, { moving: true, until });
+  const wait = replacementWait(pod, reason, until);
   if (state.now < until) return { wait };
   // So would a ReplicaSet that a newer rollout has scaled down.
   return rollout.current ? { action: { do: 'reattach', pod, detachment }, wait } : undefined;
 }
 
-function lookUpWait(state: DrainState, pod: DrainPod, seen: Seen<unknown>): Wait {
-  return { ...readingWait(subjectOf(pod), 'its Deployment', seen), pod, until: latestFor(state, pod) };
+function replacementWait(pod: DrainPod, reason: string, until?: number): Wait {
+  return podWait(pod, 'replacement', reason, { moving: true, until, givesUp: true });
+}
+
+function lookUpWait(pod: DrainPod, seen: Seen<unknown>, until: number): Wait {
+  return { ...readingWait(subjectOf(pod), 'its Deployment', seen), pod, until };
 }

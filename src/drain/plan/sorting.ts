@@ -49,6 +49,13 @@ function reasonToLeave(state: DrainState, pod: DrainPod): Omit<Left, 'pod'> | un
       notable: true,
     };
   }
+  // The latest of these arrived after a pause, by when the scheduler had seen the cordon.
+  if (comebacks > COMEBACKS + 1 && state.cluster.node(state.nodeName).items[0]?.cordoned) {
+    return {
+      reason: 'it is pinned to the node, and came straight back each time it was evicted',
+      notable: true,
+    };
+  }
   return undefined;
 }
 

@@ -95,6 +95,8 @@ export interface Wait extends Blocker {
   forever?: boolean;
   /** When to plan again, even if nothing has changed. */
   until?: number;
+  /** If it lasts until then, it has been given up, not seen to its end. */
+  givesUp?: boolean;
   pod?: DrainPod;
 }
 

@@ -39,7 +39,10 @@ export function planTraffic(state: DrainState): TrafficPlan {
         : planSeen(state, sighting, node);
   const endAt = lastMoment(state.terms, 0);
   const waits = plan.waits
-    .map((wait) => ({ ...wait, until: Math.min(wait.until ?? endAt, endAt) }))
+    .map((wait) => {
+      const { until = Infinity } = wait;
+      return until <= endAt ? { ...wait, until } : { ...wait, until: endAt, givesUp: true };
+    })
     .filter(({ until }) => now < until);
   // No pod waits for a balancer that the node itself has stopped waiting for.
   return { ...plan, waits, sendingUntil: waits.length > 0 ? plan.sendingUntil : -Infinity };
@@ -104,6 +107,7 @@ function targetWait({ now }: DrainState, { problem }: Sighting, target: Target, 
       reason,
       until,
       moving: true,
+      givesUp: target.state !== 'gone',
     },
   ];
   if (target.state === 'gone')
@@ -162,7 +166,14 @@ function lastHealthyWaits({ terms, now }: DrainState, subjects: string[], propag
   if (now >= until || terms.lastResort === 'now') return [];
   const reason = 'this node is its last healthy target';
   const cure = 'bring up another target; for a pod behind externalTrafficPolicy: Local, --replace-first does';
-  return subjects.map((subject) => ({ subject, kind: 'last-healthy-target', reason, cure, until }));
+  return subjects.map((subject) => ({
+    subject,
+    kind: 'last-healthy-target',
+    reason,
+    cure,
+    until,
+    givesUp: true,
+  }));
 }
 
 function wantsLabel({ policy }: DrainState, node: NodeFacts): boolean {

@@ -35,7 +35,11 @@ export function stoppingWait(state: DrainState, pod: DrainPod): Wait | undefined
   const skipAt = dueAt + (state.policy.skipOverdueMs ?? Infinity);
   if (state.now < dueAt + REPORT_MS) {
     const until = Math.min(dueAt + REPORT_MS, skipAt);
-    return podWait(pod, 'stopping', 'stopping, inside its grace period', { moving: true, until });
+    return podWait(pod, 'stopping', 'stopping, inside its grace period', {
+      moving: true,
+      until,
+      givesUp: true,
+    });
   }
   const cure =
     pod.finalizers.length > 0
@@ -92,6 +96,6 @@ function comebackWait(state: DrainState, pod: DrainPod): Wait | undefined {
   const pauseMs = Math.min(SECOND * 2 ** (comeback.nth - COMEBACKS), 5 * MINUTE);
   if (state.now >= comeback.at + pauseMs) return undefined;
   const reason = `its controller keeps putting pods on this node, so this one goes after ${formatDuration(pauseMs)}`;
-  const cure = 'check that the node is still cordoned, and that the pod template has no nodeName';
+  const cure = 'check that the node is still cordoned';
   return podWait(pod, 'comeback', reason, { cure, until: comeback.at + pauseMs });
 }

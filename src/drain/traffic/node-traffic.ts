@@ -3,6 +3,7 @@ import { DeniedError, ThrottledError } from '../../errors/remote.ts';
 import { NODES } from '../../kubernetes/resources.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import type { TimelineRecorder } from '../../timeline/timeline.ts';
+import type { Clock } from '../../time/clock.ts';
 import { SECOND } from '../../time/duration.ts';
 import { backoffMs, retry } from '../../time/retry.ts';
 import { sleep } from '../../time/wait.ts';
@@ -21,7 +22,7 @@ export interface TrafficOwner {
   log: Logger;
   timeline: TimelineRecorder;
   signal: AbortSignal;
-  now: () => number;
+  clock: Clock;
   deadline: () => number | undefined;
   wake: () => void;
 }
@@ -64,13 +65,13 @@ export class NodeTraffic {
   }
 
   async #follow(balancers: Balancers, instanceId: string, exclusion: Exclusion | undefined): Promise<void> {
-    const { clock } = this.#engine;
-    const { signal, now } = this.#owner;
+    const { clock, signal } = this.#owner;
     const onFailure = (error: unknown, failures: number) => this.#failedToLook(error, failures);
     do {
       const found = await retry(clock, { signal, onFailure }, () => balancers.find(instanceId, signal));
       const { state, targets } = this.#sighting;
-      const tracked = state === 'seen' ? track(targets, found, now()) : resume(exclusion, found, now());
+      const tracked =
+        state === 'seen' ? track(targets, found, clock.now()) : resume(exclusion, found, clock.now());
       this.#update({ state: 'seen', targets: tracked });
       await sleep(clock, POLL_MS, signal);
     } while (this.#sighting.targets.some(({ state }) => state !== 'gone'));
@@ -99,7 +100,7 @@ export class NodeTraffic {
   }
 
   async #deregister(target: Target, signal: AbortSignal): Promise<void> {
-    const { log, now, timeline } = this.#owner;
+    const { log, clock, timeline } = this.#owner;
     const change = (to: Partial<Target>) =>
       this.#update({
         targets: this.#sighting.targets.map((each) =>
@@ -114,7 +115,7 @@ export class NodeTraffic {
       return change({ denied: true });
     }
     timeline.mark('withdraw', `load balancer ${target.name}`, 'deregistered the node');
-    change({ state: 'draining', leftAt: now() });
+    change({ state: 'draining', leftAt: clock.now() });
   }
 
   /** One at a time for each key. After a failure the key rests, and then the next plan asks again. */
