@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import type { Blocker, Drain, DrainProgress, DrainRequest, DrainTerms } from '../termination/host.ts';
 import type { Clock } from '../time/clock.ts';
 import { SECOND } from '../time/duration.ts';
+import { SteadyClock } from '../time/steady-clock.ts';
 import { spawnGroup, type Exit, type Launch, type ProcessGroup } from './process-group.ts';
 
 /** From SIGTERM to SIGKILL, and again from SIGKILL to the deadline. */
@@ -33,7 +34,7 @@ export class CommandDrain implements Drain {
   #cancelLastResort: (() => void) | undefined;
 
   constructor(clock: Clock, launch: Launch, { terms, timeline, onProgress, signal }: DrainRequest) {
-    this.#clock = clock;
+    this.#clock = new SteadyClock(clock);
     this.#subject = `command ${basename(launch.command[0] ?? '')}`;
     const endSpan = timeline.begin('stop', this.#subject, 'runs');
     this.#group = spawnGroup(clock, launch);

@@ -4,6 +4,7 @@ import type { Blocker, Drain, DrainProgress, DrainRequest, DrainTerms } from '..
 import type { Clock } from '../time/clock.ts';
 import { SECOND } from '../time/duration.ts';
 import { retry } from '../time/retry.ts';
+import { SteadyClock } from '../time/steady-clock.ts';
 import { Wakeup } from '../time/wakeup.ts';
 import { goesLast, remainingOf, waitOf, type NomadAllocation } from './allocations.ts';
 import { isDrainInForce } from './claim.ts';
@@ -34,7 +35,7 @@ export class NomadDrain implements Drain {
   #nomadSays: 'nothing' | 'draining' | 'complete' | 'cancelled' | 'gone' = 'nothing';
 
   constructor(clock: Clock, client: NomadClient, writer: NodeWriter, name: string, request: DrainRequest) {
-    this.#clock = clock;
+    this.#clock = new SteadyClock(clock);
     this.#client = client;
     this.#writer = writer;
     this.#request = request;

@@ -2,6 +2,7 @@ import type { DrainTerms, NodeUpdate } from '../termination/host.ts';
 import { lastMoment } from '../termination/last-moment.ts';
 import type { Clock } from '../time/clock.ts';
 import { HOUR } from '../time/duration.ts';
+import { SteadyClock } from '../time/steady-clock.ts';
 import { remainingOf, type Allocation, type NomadAllocation } from './allocations.ts';
 import { claimOf, drainOrder, isDrainInForce, undoOrder, type Spec, type Wish } from './claim.ts';
 import type { NomadClient } from './client.ts';
@@ -34,7 +35,9 @@ export class NodeWriter {
   readonly keepsSystemJobs: boolean;
   /** The latest record, which is all there is of it until a drain is due. */
   record: string | undefined;
-  readonly #clock: Clock;
+  /** It stays steady from the first deadline on, so that no step in the time of day moves that. */
+  readonly #clock: SteadyClock;
+  #hasDeadline = false;
   readonly #client: NomadClient;
   #cordonedByUs = false;
   #queue: Promise<unknown> = Promise.resolve();
@@ -42,7 +45,7 @@ export class NodeWriter {
   constructor(clock: Clock, client: NomadClient, id: string, keepsSystemJobs = false) {
     this.id = id;
     this.keepsSystemJobs = keepsSystemJobs;
-    this.#clock = clock;
+    this.#clock = new SteadyClock(clock);
     this.#client = client;
   }
 
@@ -77,10 +80,12 @@ export class NodeWriter {
   async restore(signal: AbortSignal): Promise<void> {
     await this.#inTurn(signal, (node) => this.#undo(node, signal));
     this.record = undefined;
+    this.#hasDeadline = false;
   }
 
   #inTurn<T>(signal: AbortSignal, work: (node: NomadNode) => Promise<T>): Promise<T | undefined> {
     const turn = this.#queue.then(async () => {
+      if (!this.#hasDeadline) this.#clock.set();
       const node = await this.#read(signal);
       return node && work(node);
     });
@@ -94,6 +99,7 @@ export class NodeWriter {
 
   async #wish(node: NomadNode, terms: DrainTerms, signal: AbortSignal): Promise<Wish> {
     const { keepsSystemJobs } = this;
+    this.#hasDeadline = terms.deadline !== undefined;
     const held = claimOf(node);
     const settled = held?.deadline === terms.deadline && held?.ours.forceAt !== undefined;
     const listed =
