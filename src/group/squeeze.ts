@@ -1,4 +1,4 @@
-import { worstCaseMs, type Pause, type StopPlan } from './plan.ts';
+import { NO_PAUSE, worstCaseMs, type Pause, type Stage, type StopPlan } from './plan.ts';
 
 /** Enough halvings to be exact to the millisecond over the longest duration. */
 const HALVINGS = 48;
@@ -19,6 +19,14 @@ export function squeeze(plan: StopPlan, availableMs: number = Infinity): StopPla
     else tooLong = share;
   }
   return at(fitting);
+}
+
+/** The stages in turn, each fitted to the time left when it begins: what one leaves unused goes to the next. */
+export function* stagesWithin(plan: StopPlan, leftMs: () => number): Generator<Stage> {
+  for (const index of plan.stages.keys()) {
+    const rest = { ...plan, pause: NO_PAUSE, stages: plan.stages.slice(index) };
+    yield* squeeze(rest, leftMs()).stages.slice(0, 1);
+  }
 }
 
 function scaled(plan: StopPlan, ofDelays: number, ofTimeouts: number): StopPlan {

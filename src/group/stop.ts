@@ -1,13 +1,12 @@
 import { formatDuration } from '../time/duration.ts';
 import { childScope } from '../time/wait.ts';
 import type { TimelineRecorder } from '../timeline/timeline.ts';
-import type { Pause, Stage, Step } from './plan.ts';
-import { NO_PAUSE, planStop } from './plan.ts';
+import { firstOf } from './first-of.ts';
+import { planStop, type Pause, type Stage, type Step } from './plan.ts';
 import type { Ports } from './ports.ts';
 import type { Registration } from './registration.ts';
 import type { TaskRunner } from './runner.ts';
-import { squeeze } from './squeeze.ts';
-import { firstOf } from './first-of.ts';
+import { squeeze, stagesWithin } from './squeeze.ts';
 import { GROUP, WAITS } from './wording.ts';
 
 export interface StopOrder {
@@ -58,13 +57,9 @@ export class Stop {
     const all = [...own, ...runners.flatMap((runner) => runner.services)];
     const running = runners.filter(({ task }) => task.role !== 'poststop');
     await this.#pause(squeeze(plan, this.leftMs).pause, GROUP, all, running);
-    for (let index = 0; index < plan.stages.length && !abandon.aborted; index++) {
-      // Time that earlier stages did not use goes to the later ones.
-      const [stage] = squeeze(
-        { ...plan, pause: NO_PAUSE, stages: plan.stages.slice(index) },
-        this.leftMs,
-      ).stages;
-      await Promise.all(stage?.steps.map((step) => this.#step(stage, step)) ?? []);
+    for (const stage of stagesWithin(plan, () => this.leftMs)) {
+      if (abandon.aborted) return;
+      await Promise.all(stage.steps.map((step) => this.#step(stage, step)));
     }
   }
 

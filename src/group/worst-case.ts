@@ -1,19 +1,21 @@
 import type { Outcome, Phase, Span, Timeline } from '../timeline/timeline.ts';
-import { pauseMs, stageMs, worstCaseMs, type Pause, type Stage, type Step, type StopPlan } from './plan.ts';
-import { squeeze } from './squeeze.ts';
+import { pauseMs, stageMs, type Pause, type Stage, type Step, type StopPlan } from './plan.ts';
+import { squeeze, stagesWithin } from './squeeze.ts';
 import { GROUP, WAITS } from './wording.ts';
 
 /** The timeline of a stop in which every wait lasts as long as it may. */
-export function worstCaseTimeline(title: string, unsqueezed: StopPlan, deadlineMs?: number): Timeline {
-  const plan = squeeze(unsqueezed, deadlineMs);
-  const spans = pauseSpans(plan.pause, GROUP, 0);
-  let atMs = pauseMs(plan.pause);
-  for (const stage of plan.stages) {
+export function worstCaseTimeline(title: string, plan: StopPlan, deadlineMs?: number): Timeline {
+  const { pause } = squeeze(plan, deadlineMs);
+  const spans = pauseSpans(pause, GROUP, 0);
+  let atMs = pauseMs(pause);
+  const leftMs = () => (deadlineMs ?? Infinity) - atMs;
+  for (const stage of stagesWithin(plan, leftMs)) {
     for (const step of stage.steps) spans.push(...stepSpans(stage, step, atMs));
     atMs += stageMs(stage);
   }
-  if (plan.releaseMs > 0) spans.push(span('release', GROUP, WAITS.deregister, atMs, plan.releaseMs));
-  spans.push(span('release', GROUP, WAITS.exit, worstCaseMs(plan), 0));
+  const lastMs = Math.min(plan.releaseMs, leftMs());
+  if (lastMs > 0) spans.push(span('release', GROUP, WAITS.deregister, atMs, lastMs));
+  spans.push(span('release', GROUP, WAITS.exit, atMs + lastMs, 0));
   return { title, ...(deadlineMs !== undefined && { deadlineMs }), spans };
 }
 

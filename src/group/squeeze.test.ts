@@ -1,0 +1,31 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { planStop, worstCaseMs } from './plan.ts';
+import { squeeze } from './squeeze.ts';
+
+const ms = fc.oneof(fc.nat(100_000), fc.nat(2 ** 31 - 1));
+const role = fc.constantFrom('leader', 'main', 'sidecar', 'poststop');
+const task = fc.record({ name: fc.string(), role, shutdownDelayMs: ms, killSignal: fc.constant(''), killTimeoutMs: ms });
+const plans = fc.record({ shutdownDelayMs: ms, tasks: fc.array(task, { minLength: 1 }) }).map(planStop);
+
+const stepsOf = (plan) => plan.stages.flatMap(({ steps }) => steps);
+const timeoutsOf = (plan) => stepsOf(plan).map(({ killTimeoutMs }) => killTimeoutMs);
+const delaysOf = (plan) => [plan, ...stepsOf(plan)].map(({ pause }) => pause.delayMs);
+
+test('a squeezed plan fits, and wastes none of the time', () => {
+  const property = fc.property(plans, ms, (plan, deadlineMs) => {
+    const unusedMs = Math.min(deadlineMs, worstCaseMs(plan)) - worstCaseMs(squeeze(plan, deadlineMs));
+    expect(unusedMs).toBeGreaterThanOrEqual(0);
+    expect(unusedMs).toBeLessThanOrEqual(plan.stages.length + 1);
+  });
+  fc.assert(property, { numRuns: 500 });
+});
+
+test('no kill timeout is touched while any delay is left', () => {
+  const property = fc.property(plans, ms, (plan, deadlineMs) => {
+    const squeezed = squeeze(plan, deadlineMs);
+    const touched = String(timeoutsOf(squeezed)) !== String(timeoutsOf(plan));
+    expect(touched && delaysOf(squeezed).some((delay) => delay > 0)).toBe(false);
+  });
+  fc.assert(property, { numRuns: 500 });
+});
