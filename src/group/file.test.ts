@@ -17,20 +17,32 @@ async function read(text) {
 const withApp = (...lines) => ['tasks:', '  app:', '    command: [app]', ...lines].join('\n');
 
 test('a file reads the same however it was saved', async () => {
-  const clean = await read(withApp('    kill_timeout: 90s', '    kill_signal: SIGINT', '    env: { PORT: "80" }'));
+  const clean = await read(
+    withApp('    kill_timeout: 90s', '    kill_signal: SIGINT', '    env: { PORT: "80" }'),
+  );
   const typed = withApp('    kill_timeout: "90"', '    kill_signal: int', '    env: { PORT: 80 }');
-  expect(clean.tasks.app).toEqual({ command: ['app'], kill_timeout: 90_000, kill_signal: 'SIGINT', env: { PORT: '80' } });
+  expect(clean.tasks.app).toEqual({
+    command: ['app'],
+    kill_timeout: 90_000,
+    kill_signal: 'SIGINT',
+    env: { PORT: '80' },
+  });
   expect(await read(`\uFEFF---\n${typed}\n---\n`.replaceAll('\n', '\r\n'))).toEqual(clean);
 });
 
 test('anchors can share settings, numbers included', async () => {
-  const { tasks } = await read('tasks:\n  a: &shared\n    command: [sleep, 0.5]\n    env:\n      N: 1\n  b:\n    <<: *shared\n  c: *shared');
+  const { tasks } = await read(
+    'tasks:\n  a: &shared\n    command: [sleep, 0.5]\n    env:\n      N: 1\n  b:\n    <<: *shared\n  c: *shared',
+  );
   expect([tasks.b, tasks.c]).toEqual([tasks.a, tasks.a]);
   expect(tasks.a.command).toEqual(['sleep', '0.5']);
 });
 
 test.each([
-  [withApp('    env: { VERSION: 1.10 }'), ':4: tasks.app.env.VERSION: YAML reads this as 1.1: put it in quotes'],
+  [
+    withApp('    env: { VERSION: 1.10 }'),
+    ':4: tasks.app.env.VERSION: YAML reads this as 1.1: put it in quotes',
+  ],
   ['tasks:\n  app:\n    command: [chmod, 0755, x]', 'put it in quotes'],
   ['tasks:\n  app:\n    command: node server.js', ':3: tasks.app.command: must be a list, such as'],
   ['tasks:\n  app:\n    command: []', 'must not be empty'],
@@ -38,20 +50,38 @@ test.each([
   ['tasks:\n  "a\\nb": { command: [x] }', 'name a task with'],
   [withApp('    kill_signal: STOPP'), ':4: tasks.app.kill_signal: "STOPP" is not a signal'],
   [withApp('    restart_signal: TERM'), 'cannot ask for a restart'],
-  [withApp('    leader: true', '  b: { command: [b], leader: true }'), ':5: tasks.b.leader: app leads already'],
-  [withApp('  b: { command: [b], leader: true, lifecycle: { hook: prestart } }'), 'only a main task can lead'],
+  [
+    withApp('    leader: true', '  b: { command: [b], leader: true }'),
+    ':5: tasks.b.leader: app leads already',
+  ],
+  [
+    withApp('  b: { command: [b], leader: true, lifecycle: { hook: prestart } }'),
+    'only a main task can lead',
+  ],
   [withApp('  b: { command: [b], shutdown_delay: 1, lifecycle: { hook: poststop } }'), 'remove this key'],
   [withApp('services: [{ provider: consol }]'), 'did you mean consul?'],
   [withApp('services: [{ provider: readiness, port: 8081 }]'), 'services[0].listen: must be the [HOST:]PORT'],
   [withApp('services: [{ provider: consul, name: a, port: 70000 }]'), 'is not a port'],
-  [withApp('services:', '  - { provider: consul, name: a }', '  - { provider: consul, name: a }'), ':6: services[1]: consul a is there twice'],
+  [
+    withApp('services:', '  - { provider: consul, name: a }', '  - { provider: consul, name: a }'),
+    ':6: services[1]: consul a is there twice',
+  ],
 ])('%j is refused with %j', async (text, message) => {
   await expect(read(text)).rejects.toThrow(message);
 });
 
 test('any value in any place is read or refused, and crashes nothing', () => {
-  const keys = fc.constantFrom(...'command env leader lifecycle services restart kill_signal shutdown_delay'.split(' '));
-  const service = fc.record({ provider: fc.constantFrom('consul', 'readiness', 'exec'), name: fc.jsonValue(), listen: fc.jsonValue() }, { requiredKeys: ['provider'] });
+  const keys = fc.constantFrom(
+    ...'command env leader lifecycle services restart kill_signal shutdown_delay'.split(' '),
+  );
+  const service = fc.record(
+    {
+      provider: fc.constantFrom('consul', 'readiness', 'exec'),
+      name: fc.jsonValue(),
+      listen: fc.jsonValue(),
+    },
+    { requiredKeys: ['provider'] },
+  );
   const task = fc.dictionary(keys, fc.oneof(fc.jsonValue(), fc.array(service)), { maxKeys: 2 });
   const property = fc.property(fc.string(), task, (name, app) => {
     const value = { tasks: { app: { command: ['x'], ...app }, [`t${name}`]: { command: ['y'] } } };
@@ -73,5 +103,7 @@ test('every group file in the docs is valid', async () => {
 
 test('the shipped JSON Schema is the one that validates (regenerate it with: npm run schema)', async () => {
   const schema = z.toJSONSchema(groupFileSchema, { io: 'input', target: 'draft-7' });
-  await expect(`${JSON.stringify(schema, undefined, 2)}\n`).toMatchFileSnapshot(join(ROOT, 'docs/group.schema.json'));
+  await expect(`${JSON.stringify(schema, undefined, 2)}\n`).toMatchFileSnapshot(
+    join(ROOT, 'docs/group.schema.json'),
+  );
 });

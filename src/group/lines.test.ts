@@ -10,8 +10,14 @@ function prefixed(chunks) {
 test('any bytes come out as they went in, wherever the chunks end', () => {
   const byte = fc.oneof(fc.constant(10), fc.integer({ min: 0, max: 255 }));
   const property = fc.property(fc.array(fc.array(byte, { minLength: 1 })), (chunks) => {
-    const lines = Buffer.from(chunks.flat()).toString('latin1').match(/[^\n]*\n|[^\n]+/g) ?? [];
-    const expected = lines.flatMap((line) => [Buffer.from('[é$&] '), Buffer.from(line.replace(/\n?$/, '\n'), 'latin1')]);
+    const lines =
+      Buffer.from(chunks.flat())
+        .toString('latin1')
+        .match(/[^\n]*\n|[^\n]+/g) ?? [];
+    const expected = lines.flatMap((line) => [
+      Buffer.from('[é$&] '),
+      Buffer.from(line.replace(/\n?$/, '\n'), 'latin1'),
+    ]);
     expect(prefixed(chunks)).toEqual(Buffer.concat(expected));
   });
   fc.assert(property);

@@ -5,7 +5,13 @@ import { squeeze } from './squeeze.ts';
 
 const ms = fc.oneof(fc.nat(100_000), fc.nat(2 ** 31 - 1));
 const role = fc.constantFrom('leader', 'main', 'sidecar', 'poststop');
-const task = fc.record({ name: fc.string(), role, shutdownDelayMs: ms, killSignal: fc.constant(''), killTimeoutMs: ms });
+const task = fc.record({
+  name: fc.string(),
+  role,
+  shutdownDelayMs: ms,
+  killSignal: fc.constant(''),
+  killTimeoutMs: ms,
+});
 const plans = fc.record({ shutdownDelayMs: ms, tasks: fc.array(task, { minLength: 1 }) }).map(planStop);
 
 const stepsOf = (plan) => plan.stages.flatMap(({ steps }) => steps);
