@@ -76,7 +76,9 @@ async function stopEach(flagsFor, polled) {
 }
 
 async function signalLateness() {
-  const command = ['bash', '-c', `trap 'echo "got $EPOCHREALTIME"; exit' TERM; sleep 600 & echo up; wait`];
+  // Built-in commands only, so that no fork comes between the signal and the reading of the time.
+  const script = `exec 9<> <(:); trap 'echo "got $EPOCHREALTIME"; exit' TERM; echo up; read -t 600 <&9`;
+  const command = ['bash', '-c', script];
   const rows = [];
   for (const count of [1, 100]) {
     const lateMs = [];
@@ -109,7 +111,7 @@ async function signalLateness() {
 
 async function overBareNode() {
   const command = ['sh', '-c', 'echo up; exec sleep 600'];
-  const readiness = ['--readiness', `127.0.0.1:${await freePort()}`];
+  const readiness = ['--readiness', `127.0.0.1:${await freePort()}`, '--shutdown-delay', '0'];
   const ways = {
     'bare Node': ['-e', `console.log('up'); setTimeout(() => {}, 600_000)`],
     'run -- COMMAND': [BIN, 'run', '-q', '--', ...command],
@@ -123,7 +125,7 @@ async function overBareNode() {
       const run = start(process.execPath, args);
       await once(run.child.stdout, 'data');
       startMs[way].push(performance.now() - startedAt);
-      await run.stop();
+      await run.stop('SIGTERM');
     }
   }
   const idle = await Promise.all(Object.values(ways).map(measureIdle));
@@ -157,7 +159,7 @@ async function measureIdle(args) {
   const before = cpuMs();
   await sleep(5000);
   const usedMs = cpuMs() - before;
-  await run.stop();
+  await run.stop('SIGTERM');
   return { rss, cpuMs: usedMs };
 }
 

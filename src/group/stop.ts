@@ -29,11 +29,14 @@ export class Stop {
   readonly #ports: Ports;
   readonly #endAt: number;
   readonly #runners: Map<string, TaskRunner>;
+  /** Ends the waits for balancers and the delays. */
+  readonly #cut: AbortController;
 
   constructor(order: StopOrder, ports: Ports) {
     this.#order = order;
     this.#ports = ports;
     this.#endAt = ports.clock.monotonic() + (order.deadlineMs ?? Infinity);
+    this.#cut = childScope(order.abandon);
     const involved = order.runners.filter(({ present, task }) => present || task.role === 'poststop');
     this.#runners = new Map(involved.map((runner) => [runner.task.name, runner]));
   }
@@ -43,6 +46,16 @@ export class Stop {
   }
 
   async run(): Promise<void> {
+    const { hurry } = this.#order;
+    const cut = () => this.#cut.abort();
+    if (hurry.aborted) cut();
+    hurry.addEventListener('abort', cut);
+    await this.#followPlan();
+    hurry.removeEventListener('abort', cut);
+    cut();
+  }
+
+  async #followPlan(): Promise<void> {
     const { shutdownDelayMs, services, abandon } = this.#order;
     const runners = [...this.#runners.values()];
     // A task that has just crashed may be behind a proxy that still runs, so its services count too.
@@ -77,47 +90,37 @@ export class Stop {
     if (!runner.present) {
       return timeline.mark(phase, task, WAITS.ended, runner.status === 0 ? 'done' : 'failed');
     }
-    if (runner.serving) this.#ports.log.info(`${phase}: ${killSignal} to ${task}`);
+    const { serving } = runner;
     const end = timeline.begin(phase, task, WAITS.signal(killSignal));
-    const outcome = await firstOf(this.#ports.clock, Infinity, abandon, runner.terminate(killTimeoutMs));
+    const gone = runner.terminate(killTimeoutMs);
+    if (serving) this.#ports.log.info(`${phase}: ${killSignal} to ${task}`);
+    const outcome = await firstOf(this.#ports.clock, Infinity, abandon, gone);
     end(outcome === 'aborted' || outcome === 'elapsed' ? 'cut' : outcome);
   }
 
-  /** A delay protects the tasks that still serve, so it ends with the last of them. */
-  async #pause(
-    pause: Pause,
-    subject: string,
-    candidates: readonly Registration[],
-    protectedTasks: TaskRunner[],
-  ) {
-    const { timeline, hurry, abandon } = this.#order;
-    const { clock, log } = this.#ports;
-    if (pause.services.length === 0 && pause.delayMs === 0) return;
-    const waits = childScope(abandon);
-    const cut = () => waits.abort();
-    if (hurry.aborted) cut();
-    hurry.addEventListener('abort', cut, { signal: waits.signal });
-
+  async #pause(pause: Pause, subject: string, candidates: readonly Registration[], tasks: TaskRunner[]) {
     const services = candidates.filter(({ service }) => pause.services.includes(service));
-    const withdrawals = services.map(async (registration) => {
-      const { name } = registration.service;
-      const { answered } = registration.withdraw();
-      log.info(`withdraw: ${name}`);
-      const end = timeline.begin('withdraw', name, WAITS.withdraw);
-      const worked = await firstOf(clock, pause.withdrawMs, waits.signal, answered);
-      end(worked === true ? 'done' : worked === false ? 'failed' : 'cut');
-    });
-    await Promise.all(withdrawals);
+    if (services.length > 0) await Promise.all(services.map((it) => this.#withdraw(it, pause.withdrawMs)));
+    const serving = tasks.filter((runner) => runner.serving);
+    if (pause.delayMs === 0 || serving.length === 0 || this.#cut.signal.aborted) return;
 
-    const serving = protectedTasks.filter((runner) => runner.serving);
-    void Promise.all(serving.map((runner) => runner.exited)).then(cut);
-    if (pause.delayMs > 0 && serving.length > 0 && !waits.signal.aborted) {
-      const length = `${pause.auto ? 'up to ' : ''}${formatDuration(pause.delayMs)}`;
-      log.info(`delay: ${length}${subject === GROUP ? '' : ` for ${subject}`}`);
-      const end = timeline.begin('delay', subject, WAITS.delay(pause));
-      const cleared = pause.auto ? Promise.all(services.map((it) => it.withdraw().cleared)) : undefined;
-      end((await firstOf(clock, pause.delayMs, waits.signal, cleared)) === 'aborted' ? 'cut' : 'done');
-    }
-    cut();
+    const { clock, log } = this.#ports;
+    const end = this.#order.timeline.begin('delay', subject, WAITS.delay(pause));
+    // A delay protects the tasks that still serve, so it ends with the last of them.
+    const pointless = Promise.all(serving.map((runner) => runner.exited)).then(() => 'aborted');
+    const cleared = pause.auto ? [Promise.all(services.map((it) => it.withdraw().cleared))] : [];
+    const over = firstOf(clock, pause.delayMs, this.#cut.signal, Promise.race([pointless, ...cleared]));
+    const length = `${pause.auto ? 'up to ' : ''}${formatDuration(pause.delayMs)}`;
+    log.info(`delay: ${length}${subject === GROUP ? '' : ` for ${subject}`}`);
+    end((await over) === 'aborted' ? 'cut' : 'done');
+  }
+
+  async #withdraw(registration: Registration, limitMs: number): Promise<void> {
+    const { name } = registration.service;
+    const end = this.#order.timeline.begin('withdraw', name, WAITS.withdraw);
+    const { answered } = registration.withdraw();
+    this.#ports.log.info(`withdraw: ${name}`);
+    const worked = await firstOf(this.#ports.clock, limitMs, this.#cut.signal, answered);
+    end(worked === true ? 'done' : worked === false ? 'failed' : 'cut');
   }
 }

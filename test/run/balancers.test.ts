@@ -15,11 +15,20 @@ const lengthOf = (span) => span.endMs - span.startMs;
 
 describe.skipIf(missing('haproxy')).concurrent('HAProxy', () => {
   async function fleet(names, { onTestFinished }, { options = () => '', ...settings } = {}) {
-    const servers = await Promise.all(names.map(async (name) => ({ name, port: await freePort(), options: options(name) })));
+    const servers = await Promise.all(
+      names.map(async (name) => ({ name, port: await freePort(), options: options(name) })),
+    );
     const haproxy = await startHaproxy({ servers, ...settings });
     onTestFinished(haproxy.stop);
     async function serve({ name, port }, args = []) {
-      const flags = ['--haproxy-socket', haproxy.socket, '--haproxy-server', `web/${name}`, '--port', `${port}`];
+      const flags = [
+        '--haproxy-socket',
+        haproxy.socket,
+        '--haproxy-server',
+        `web/${name}`,
+        '--port',
+        `${port}`,
+      ];
       const run = startCommand([...flags, '-o', 'json', ...args], backend(name, port));
       await run.said('is registered');
       return run;
@@ -28,31 +37,34 @@ describe.skipIf(missing('haproxy')).concurrent('HAProxy', () => {
   }
 
   test('a rolling restart of three backends under POST load fails no request', async (context) => {
+    const { expect } = context;
     const { haproxy, servers, serve } = await fleet(['a', 'b', 'c'], context);
     const runs = await Promise.all(servers.map((server) => serve(server)));
     const load = startLoad(haproxy.url, { clients: 15 });
     for (const [index, server] of servers.entries()) {
       await load.served(45);
-      context.expect((await runs[index].stop('SIGTERM')).code).toBe(0);
-      context.expect((await haproxy.stat(server.name)).status).toBe('MAINT');
+      expect((await runs[index].stop('SIGTERM')).code).toBe(0);
+      expect((await haproxy.stat(server.name)).status).toBe('MAINT');
       await load.served(15);
       const before = load.result.answers[server.name];
       runs[index] = await serve(server);
       await until(() => load.result.answers[server.name] > before);
     }
-    context.expect((await load.stop()).failures).toEqual([]);
+    expect((await load.stop()).failures).toEqual([]);
   });
 
   test('with the delay set to zero the same stop does cut a request', async (context) => {
+    const { expect } = context;
     const { haproxy, servers, serve } = await fleet(['a'], context);
     const run = await serve(servers[0], ['--shutdown-delay', '0']);
     const request = post(`${haproxy.url}/held`);
     await run.said('holding');
     await run.stop('SIGTERM');
-    context.expect((await request).status).toBe(502);
+    expect((await request).status).toBe(502);
   });
 
   test('a request in flight holds the signal back, even under shutdown-sessions', async (context) => {
+    const { expect } = context;
     const settings = { checkPath: '/', options: () => 'on-marked-down shutdown-sessions' };
     const { haproxy, servers, serve } = await fleet(['a'], context, settings);
     const run = await serve(servers[0]);
@@ -62,11 +74,12 @@ describe.skipIf(missing('haproxy')).concurrent('HAProxy', () => {
     run.child.kill('SIGTERM');
     await haproxy.reaches('a', 'DRAIN');
     await post(`http://127.0.0.1:${servers[0].port}/release`).catch(() => {});
-    context.expect(await request).toMatchObject({ status: 200, body: 'a' });
-    context.expect((await run.exited).code).toBe(0);
+    expect(await request).toMatchObject({ status: 200, body: 'a' });
+    expect((await run.exited).code).toBe(0);
   });
 
   test('sticky clients are moved off, during a restart by signal', async (context) => {
+    const { expect } = context;
     const settings = { backend: ['cookie S insert'], options: (name) => `cookie ${name}` };
     const { haproxy, servers, serve } = await fleet(['a', 'b'], context, settings);
     const [run] = await Promise.all(servers.map((server) => serve(server, ['--restart-signal', 'HUP'])));
@@ -75,24 +88,29 @@ describe.skipIf(missing('haproxy')).concurrent('HAProxy', () => {
     run.child.kill('SIGHUP');
     await run.said(/is registered[^]*is registered/);
     const { failures, answers } = await load.stop();
-    context.expect([failures, Object.keys(answers)]).toEqual([[], ['a', 'b']]);
+    expect([failures, Object.keys(answers)]).toEqual([[], ['a', 'b']]);
   });
 
   test('down at the stop, it is reported and blocks nothing', async (context) => {
+    const { expect } = context;
     const { haproxy, servers, serve } = await fleet(['a'], context);
     const run = await serve(servers[0], ['--shutdown-delay', '300ms']);
     await haproxy.stop();
     const ended = await run.stop('SIGTERM');
-    context.expect(ended.stderr).toMatch(/haproxy web\/a is not withdrawn yet.*ECONNREFUSED/);
-    context.expect([ended.code, spanOf(ended, 'withdraw').outcome]).toEqual([0, 'failed']);
-    context.expect(lengthOf(spanOf(ended, 'delay'))).toBeGreaterThanOrEqual(299);
+    expect(ended.stderr).toMatch(/haproxy web\/a is not withdrawn yet.*ECONNREFUSED/);
+    expect([ended.code, spanOf(ended, 'withdraw').outcome]).toEqual([0, 'failed']);
+    expect(lengthOf(spanOf(ended, 'delay'))).toBeGreaterThanOrEqual(299);
   });
 
   test('a server that it does not have is named, with the cure', async (context) => {
+    const { expect } = context;
     const { haproxy } = await fleet(['a'], context);
-    const run = startCommand(['--haproxy-socket', haproxy.socket, '--haproxy-server', 'web/z', '--shutdown-delay', '0'], waiting());
+    const run = startCommand(
+      ['--haproxy-socket', haproxy.socket, '--haproxy-server', 'web/z', '--shutdown-delay', '0'],
+      waiting(),
+    );
     await run.said('trying on');
-    context.expect((await run.stop('SIGTERM')).stderr).toContain('"No such server." (check BACKEND/NAME');
+    expect((await run.stop('SIGTERM')).stderr).toContain('"No such server." (check BACKEND/NAME');
   });
 });
 
@@ -114,12 +132,20 @@ describe.skipIf(missing('consul', 'nginx'))('Consul', () => {
       services: [{ provider: 'consul', name: 'web', port, tags: ['blue'], meta: { build: 7 } }],
       tasks: {
         app: { command: backend('app', upstreamPort), env: { GRACEFUL: 1 }, leader: true },
-        proxy: { command: nginxProxy({ port, upstreamPort }), lifecycle: { hook: 'prestart', sidecar: true } },
+        proxy: {
+          command: nginxProxy({ port, upstreamPort }),
+          lifecycle: { hook: 'prestart', sidecar: true },
+        },
       },
     };
     const run = startGroup(group, [], { env });
     await Promise.all([run.said('listening'), run.said('is registered')]);
-    expect(await listed('web')).toMatchObject({ ID: `web-${port}`, Port: port, Tags: ['blue'], Meta: { build: '7' } });
+    expect(await listed('web')).toMatchObject({
+      ID: `web-${port}`,
+      Port: port,
+      Tags: ['blue'],
+      Meta: { build: '7' },
+    });
     const request = post(`http://127.0.0.1:${port}/held`);
     await run.said('holding');
 
@@ -140,7 +166,9 @@ describe.skipIf(missing('consul', 'nginx'))('Consul', () => {
   test.concurrent('a service that a killed supervisor left in maintenance comes back', async ({ expect }) => {
     const tokenFile = join(scratchFolder(), 'token');
     writeFileSync(tokenFile, `${token}\n`);
-    const options = { env: { CONSUL_HTTP_ADDR: `http://${consul.address}`, CONSUL_HTTP_TOKEN_FILE: tokenFile } };
+    const options = {
+      env: { CONSUL_HTTP_ADDR: `http://${consul.address}`, CONSUL_HTTP_TOKEN_FILE: tokenFile },
+    };
     const first = startCommand(['--consul-service', 'again', '--shutdown-delay', '1h'], waiting(), options);
     await listed('again');
     first.child.kill('SIGTERM');
@@ -151,13 +179,18 @@ describe.skipIf(missing('consul', 'nginx'))('Consul', () => {
     expect((await second.stop('SIGTERM')).code).toBe(0);
   });
 
-  test.concurrent('a service that was never registered is withdrawn without complaint', async ({ expect }) => {
-    const run = startCommand(['--consul-service', 'never', '--port', `${await freePort()}`], waiting(), { env });
-    await run.said('up\n');
-    const { code, stderr } = await run.stop('SIGTERM');
-    expect(stderr).not.toMatch(/answered \d|is registered/);
-    expect(code).toBe(0);
-  });
+  test.concurrent(
+    'a service that was never registered is withdrawn without complaint',
+    async ({ expect }) => {
+      const run = startCommand(['--consul-service', 'never', '--port', `${await freePort()}`], waiting(), {
+        env,
+      });
+      await run.said('up\n');
+      const { code, stderr } = await run.stop('SIGTERM');
+      expect(stderr).not.toMatch(/answered \d|is registered/);
+      expect(code).toBe(0);
+    },
+  );
 
   test.concurrent('a refusal names the cure and not the token', async ({ expect }) => {
     const options = { env: { ...env, CONSUL_HTTP_TOKEN: 'wrong-secret' } };
@@ -178,6 +211,7 @@ describe.skipIf(missing('consul', 'nginx'))('Consul', () => {
 
 describe.concurrent('a target group', () => {
   test('gets this instance, and the task outlives its late connections', async (context) => {
+    const { expect } = context;
     const { cloud, server } = await servedCloud(context);
     cloud.groups.add({ name: 'web' });
     const id = cloud.groups.addInstance('web');
@@ -187,14 +221,15 @@ describe.concurrent('a target group', () => {
     const flags = ['--target-group', balancer.arn, '--port', `${port}`, '--shutdown-delay', '1500ms'];
     const run = startCommand(flags, backend('a', port), { env: { ...env, GRACEFUL: '1' } });
     await run.said('is registered');
-    context.expect(balancer.routed).toEqual([{ id, port, state: 'healthy' }]);
+    expect(balancer.routed).toEqual([{ id, port, state: 'healthy' }]);
     run.child.kill('SIGTERM');
     await run.said('finishing');
-    context.expect([balancer.routed, balancer.targets]).toEqual([[], [{ id, port, state: 'draining' }]]);
-    context.expect((await run.exited).code).toBe(0);
+    expect([balancer.routed, balancer.targets]).toEqual([[], [{ id, port, state: 'draining' }]]);
+    expect((await run.exited).code).toBe(0);
   });
 
   test('names the permission that is missing, and is tried again', async (context) => {
+    const { expect } = context;
     const { cloud, server } = await servedCloud(context);
     const balancer = cloud.addBalancer({ name: 'web', targetType: 'ip' });
     const allow = cloud.fail('elasticloadbalancing:RegisterTargets', 'denied');
@@ -204,14 +239,22 @@ describe.concurrent('a target group', () => {
     allow();
     await run.said('is registered');
     await run.stop('SIGTERM');
-    context.expect(balancer.targets).toEqual([{ id: '10.0.0.7', port: 80, state: 'draining' }]);
+    expect(balancer.targets).toEqual([{ id: '10.0.0.7', port: 80, state: 'draining' }]);
   });
 });
 
 describe.concurrent('a readiness endpoint', () => {
-  test('passes once the port is open, and fails through the delay while the task serves', async ({ expect }) => {
+  test('passes once the port is open, and fails through the delay while the task serves', async ({
+    expect,
+  }) => {
     const [port, listen, gate] = [await freePort(), await freePort(), join(scratchFolder(), 'gate')];
-    const late = ['sh', '-c', `echo up; until [ -e ${gate} ]; do sleep 0.1; done; exec "$@"`, '-', ...backend('a', port)];
+    const late = [
+      'sh',
+      '-c',
+      `echo up; until [ -e ${gate} ]; do sleep 0.1; done; exec "$@"`,
+      '-',
+      ...backend('a', port),
+    ];
     const flags = ['--readiness', `127.0.0.1:${listen}`, '--readiness-path', '/ready', '--port', `${port}`];
     const run = startCommand([...flags, '--shutdown-delay', '1h'], late);
     const status = async (path = '/ready?full') => (await fetch(`http://127.0.0.1:${listen}${path}`)).status;

@@ -5,13 +5,26 @@ import { lastcall, ROOT, scratchFolder } from '../support/processes.ts';
 import { groupFile, startGroup, waiting } from './support.ts';
 
 const ARN = 'arn:aws:elasticloadbalancing:eu-west-1:111122223333:targetgroup/web/abc';
-const spansIn = (stdout) => JSON.parse(stdout).timeline.spans.map((it) => [it.phase, it.subject, it.startMs, it.endMs]);
+const spansIn = (stdout) =>
+  JSON.parse(stdout).timeline.spans.map((it) => [it.phase, it.subject, it.startMs, it.endMs]);
 
 describe.concurrent('a mistake', () => {
   test.for([
-    ['a wrong key', 'command: [sleep, 1]\n    kill_timout: 5s', /:7: tasks.app: unknown key "kill_timout": did you mean kill_timeout\?/],
-    ['a bad duration', 'command: [sleep, 1]\n    shutdown_delay: 5 sec', /:7: tasks.app.shutdown_delay: .*write it like 90s/],
-    ['a missing program', 'command: [no-such-program]', /:6: tasks.app.command: .*"no-such-program" on PATH: install it/],
+    [
+      'a wrong key',
+      'command: [sleep, 1]\n    kill_timout: 5s',
+      /:7: tasks.app: unknown key "kill_timout": did you mean kill_timeout\?/,
+    ],
+    [
+      'a bad duration',
+      'command: [sleep, 1]\n    shutdown_delay: 5 sec',
+      /:7: tasks.app.shutdown_delay: .*write it like 90s/,
+    ],
+    [
+      'a missing program',
+      'command: [no-such-program]',
+      /:6: tasks.app.command: .*"no-such-program" on PATH: install it/,
+    ],
     ['a file that is not executable', `command: [${ROOT}package.json]`, /:6: .*chmod \+x/],
     ['a missing folder', 'command: [sleep, 1]\n    cwd: /no/such', /:7: tasks.app.cwd: there is no folder/],
   ])('such as %s gets its line and cure before any task starts', async ([, app, message], { expect }) => {
@@ -33,7 +46,10 @@ describe.concurrent('a mistake', () => {
     [['--target-group', ARN, 'true'], 'give the target group a target'],
     [['node server.js'], 'give each argument separately'],
   ])('in %j is a usage error', async ([args, message], { expect }) => {
-    expect(await lastcall(['run', ...args])).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
+    expect(await lastcall(['run'].concat(args))).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(message),
+    });
   });
 });
 
@@ -45,7 +61,11 @@ describe.concurrent('--dry-run', () => {
       services: [{ provider: 'exec', register: ['touch', marker], withdraw: ['touch', marker], timeout: 1 }],
       tasks: {
         app: { command: ['touch', marker], leader: true, shutdown_delay: '2s' },
-        logs: { command: ['no-such-program'], kill_timeout: 10, lifecycle: { hook: 'prestart', sidecar: true } },
+        logs: {
+          command: ['no-such-program'],
+          kill_timeout: 10,
+          lifecycle: { hook: 'prestart', sidecar: true },
+        },
       },
     };
     const { code, stdout, stderr } = await startGroup(group, ['--dry-run', '-o', 'json']).exited;
@@ -66,8 +86,11 @@ describe.concurrent('--dry-run', () => {
     const env = { LASTCALL_SHUTDOWN_DELAY: '9s', LASTCALL_SHUTDOWN_TIMEOUT: '4s' };
     const stopOf = async (group, ...args) => {
       const tasks = { app: { command: ['true'] } };
-      const { stdout } = await startGroup({ ...group, tasks }, ['--dry-run', '-o', 'json', ...args], { env }).exited;
-      return spansIn(stdout).find(([phase]) => phase === 'stop').slice(2);
+      const { stdout } = await startGroup({ ...group, tasks }, ['--dry-run', '-o', 'json', ...args], { env })
+        .exited;
+      return spansIn(stdout)
+        .find(([phase]) => phase === 'stop')
+        .slice(2);
     };
     expect(await stopOf({})).toEqual([9000, 13_000]);
     expect(await stopOf({ shutdown_delay: 2 })).toEqual([2000, 6000]);
@@ -75,8 +98,18 @@ describe.concurrent('--dry-run', () => {
   });
 
   test('says what a deadline takes away', async ({ expect }) => {
-    const { stderr } = await lastcall(['run', '--dry-run', '--shutdown-delay', '10s', '--deadline', '34s', 'true']);
-    expect(stderr).toContain('cuts the shutdown delay from 10s to 4s: raise it to 40s, or lower a kill timeout');
+    const { stderr } = await lastcall([
+      'run',
+      '--dry-run',
+      '--shutdown-delay',
+      '10s',
+      '--deadline',
+      '34s',
+      'true',
+    ]);
+    expect(stderr).toContain(
+      'cuts the shutdown delay from 10s to 4s: raise it to 40s, or lower a kill timeout',
+    );
   });
 
   test('draws the picture that the docs show', async ({ expect }) => {
@@ -91,7 +124,10 @@ describe.concurrent('--dry-run', () => {
 
 test.concurrent('--report writes the stop that took place', async ({ expect }) => {
   const report = join(scratchFolder(), 'stop.html');
-  const run = startGroup({ shutdown_delay: '50ms', tasks: { checkout: { command: waiting() } } }, ['--report', report]);
+  const run = startGroup({ shutdown_delay: '50ms', tasks: { checkout: { command: waiting() } } }, [
+    '--report',
+    report,
+  ]);
   await run.said('up\n');
   expect((await run.stop('SIGTERM')).code).toBe(0);
   expect(readFileSync(report, 'utf8')).toMatch(/shutdown_delay[^]*checkout[^]*SIGTERM until exit/);

@@ -31,22 +31,30 @@ describe.skipIf(missing('nomad'))('the same group under lastcall and under real 
     return {
       log,
       commandFor: (name, { kill_signal = 'SIGTERM', takes = 0, ignores, runs = 'on', status = 0 }) =>
-        ['/bin/sh', script, log, name, kill_signal.slice(3), ignores ? 'never' : takes, runs, status].map(String),
+        ['/bin/sh', script, log, name, kill_signal.slice(3), ignores ? 'never' : takes, runs, status].map(
+          String,
+        ),
       started: () => until(() => tasks.every(([name, task]) => task.runs !== undefined || pidOf(name))),
       /** Pulls the row's trigger. Resolves to the seconds from then to each event that `watch` or the log gives. */
-      async play(stop, watch) {
+      play: async (stop, watch) => {
         const zero = Date.now();
         for (const [name, task] of tasks) if (task.ends === 0) process.kill(Number(pidOf(name)), 'SIGUSR2');
         if (row.trigger === undefined) await stop();
         const seen = [...Object.entries(await watch()), ...entries().map(([, at, , event]) => [event, at])];
-        return Object.fromEntries(seen.filter(([, at]) => at >= zero).map(([event, at]) => [event, (at - zero) / 1000]));
+        return Object.fromEntries(
+          seen.filter(([, at]) => at >= zero).map(([event, at]) => [event, (at - zero) / 1000]),
+        );
       },
     };
   }
 
   async function underLastcall(id, row) {
     const { log, commandFor, started, play } = stage(id, row);
-    const serviceFor = (name) => ({ provider: 'exec', name, withdraw: sh(`echo "$(date +%s%3N) 0 ${name} service" >> ${log}`) });
+    const serviceFor = (name) => ({
+      provider: 'exec',
+      name,
+      withdraw: sh(`echo "$(date +%s%3N) 0 ${name} service" >> ${log}`),
+    });
     const run = startGroup(groupFileOf(row, { serviceFor, commandFor }));
     await started();
     return play(
@@ -59,16 +67,24 @@ describe.skipIf(missing('nomad'))('the same group under lastcall and under real 
     const { commandFor, started, play } = stage(id, row);
     const owners = [];
     const serviceFor = (owner) => owners.push(owner) && { Name: `${id}-${owner}`, Provider: 'nomad' };
-    await nomad.api('POST', '/v1/jobs', { Job: jobOf(id, row, groupFileOf(row, { serviceFor, commandFor })) });
-    const registered = async () => (await nomad.api('GET', `/v1/job/${id}/services`)).map((it) => it.ServiceName);
+    await nomad.api('POST', '/v1/jobs', {
+      Job: jobOf(id, row, groupFileOf(row, { serviceFor, commandFor })),
+    });
+    const registered = async () =>
+      (await nomad.api('GET', `/v1/job/${id}/services`)).map((it) => it.ServiceName);
     const allocation = async () => (await nomad.api('GET', `/v1/job/${id}/allocations`))[0];
     await started();
-    await until(async () => (await registered()).length === owners.length && (await allocation()).ClientStatus === 'running');
+    await until(
+      async () =>
+        (await registered()).length === owners.length && (await allocation()).ClientStatus === 'running',
+    );
     const times = {};
     const look = async () => {
       const names = await registered();
-      for (const owner of owners) if (!names.includes(`${id}-${owner}`)) times[`${owner} service`] ??= Date.now();
-      if (Object.values((await allocation()).TaskStates).every(({ State }) => State === 'dead')) times.complete ??= Date.now();
+      for (const owner of owners)
+        if (!names.includes(`${id}-${owner}`)) times[`${owner} service`] ??= Date.now();
+      if (Object.values((await allocation()).TaskStates).every(({ State }) => State === 'dead'))
+        times.complete ??= Date.now();
       return Object.keys(times).length > owners.length && times;
     };
     return play(
@@ -78,8 +94,8 @@ describe.skipIf(missing('nomad'))('the same group under lastcall and under real 
   }
 
   // Events are a second or more apart, but a starved machine can still swap two that do not depend on each other.
-  test.concurrent.for(ROWS.map((row, index) => [row.name, row, index]))('%s', { retry: 2 }, async ([, row, index], { expect, task }) => {
-    const id = `row${index}-${task.result?.retryCount ?? 0}`;
+  test.concurrent.for(ROWS)('$name', { retry: 2 }, async (row, { expect, task }) => {
+    const id = `row${ROWS.indexOf(row)}-${task.result?.retryCount ?? 0}`;
     const [theirs, ours] = await Promise.all([underNomad(id, row), underLastcall(`${id}-ours`, row)]);
     expect(departures(theirs, row.nomad), `Nomad: ${JSON.stringify(theirs)}`).toEqual([]);
     expect(departures(ours, { ...row.nomad, ...row.ours }), `lastcall: ${JSON.stringify(ours)}`).toEqual([]);
@@ -90,8 +106,12 @@ describe.skipIf(missing('nomad'))('the same group under lastcall and under real 
 function departures(measured, expected) {
   const events = Object.keys(expected);
   return [
-    ...Object.keys(measured).filter((event) => !(event in expected)).map((event) => `${event} is unexpected`),
-    ...events.filter((event) => !(measured[event] >= expected[event])).map((event) => `${event} is early or missing`),
+    ...Object.keys(measured)
+      .filter((event) => !(event in expected))
+      .map((event) => `${event} is unexpected`),
+    ...events
+      .filter((event) => !(measured[event] >= expected[event]))
+      .map((event) => `${event} is early or missing`),
     ...events.flatMap((first) =>
       events
         .filter((second) => expected[first] < expected[second] && measured[first] > measured[second])
@@ -116,7 +136,13 @@ function jobOf(id, row, { shutdown_delay = 0, services, tasks }) {
     Resources: { CPU: 20, MemoryMB: 16 },
     LogConfig: { Disabled: true },
   }));
-  const group = { Name: 'group', ShutdownDelay: shutdown_delay * NANOSECONDS, Services: services, Tasks, RestartPolicy };
+  const group = {
+    Name: 'group',
+    ShutdownDelay: shutdown_delay * NANOSECONDS,
+    Services: services,
+    Tasks,
+    RestartPolicy,
+  };
   // Only a batch job's tasks may end by themselves.
   const Type = row.trigger === 'none' ? 'batch' : 'service';
   return { ID: id, Type, TaskGroups: [{ ...group, ReschedulePolicy: { Attempts: 0, Unlimited: false } }] };

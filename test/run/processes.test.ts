@@ -5,7 +5,16 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { describe, test } from 'vitest';
 import { BIN, scratchFolder, start, until } from '../support/processes.ts';
-import { groupFile, isRunning, resultIn, sh, signalAgain, startCommand, startGroup, waiting } from './support.ts';
+import {
+  groupFile,
+  isRunning,
+  resultIn,
+  sh,
+  signalAgain,
+  startCommand,
+  startGroup,
+  waiting,
+} from './support.ts';
 
 const sidecar = { hook: 'prestart', sidecar: true };
 const deaf = waiting(`trap 'echo ignored' TERM`);
@@ -37,7 +46,10 @@ describe.concurrent('one command', () => {
   });
 
   test('is restarted up to the limit', async ({ expect }) => {
-    const { code, stdout, stderr } = await startCommand(['--restart', '2', '--restart-delay', '0'], sh('echo try; exit 3')).exited;
+    const { code, stdout, stderr } = await startCommand(
+      ['--restart', '2', '--restart-delay', '0'],
+      sh('echo try; exit 3'),
+    ).exited;
     expect([code, stdout]).toEqual([3, 'try\ntry\ntry\n']);
     expect(stderr).toContain('it has no restart left');
   });
@@ -50,20 +62,25 @@ describe.concurrent('one command', () => {
   });
 
   // util-linux's `script` gives it a terminal.
-  test.skipIf(!existsSync('/usr/bin/script'))('reads a terminal, whose Ctrl-C reaches only lastcall', async ({ expect }) => {
-    const task = `trap "echo interrupted" INT; [ -t 0 ] && echo up; read line; echo "got $line"; sleep 600`;
-    const line = `exec '${process.execPath}' '${BIN}' run --shutdown-delay 200ms -- sh -c '${task}'`;
-    const terminal = spawn('/usr/bin/script', ['-qec', line, '/dev/null'], { env: { ...process.env, SHELL: '/bin/sh' } });
-    let screen = '';
-    terminal.stdout.on('data', (chunk) => (screen += chunk));
-    await until(() => screen.includes('up'));
-    terminal.stdin.write('hello\n');
-    await until(() => screen.includes('got hello'));
-    terminal.stdin.write('\x03');
-    expect(await once(terminal, 'close')).toEqual([0, null]);
-    expect(screen).not.toContain('interrupted');
-    expect(screen).toMatch(/Stop of sh[^]*shutdown_delay/);
-  });
+  test.skipIf(!existsSync('/usr/bin/script'))(
+    'reads a terminal, whose Ctrl-C reaches only lastcall',
+    async ({ expect }) => {
+      const task = `trap "echo interrupted" INT; [ -t 0 ] && echo up; read line; echo "got $line"; sleep 600`;
+      const line = `exec '${process.execPath}' '${BIN}' run --shutdown-delay 200ms -- sh -c '${task}'`;
+      const terminal = spawn('/usr/bin/script', ['-qec', line, '/dev/null'], {
+        env: { ...process.env, SHELL: '/bin/sh' },
+      });
+      let screen = '';
+      terminal.stdout.on('data', (chunk) => (screen += chunk));
+      await until(() => screen.includes('up'));
+      terminal.stdin.write('hello\n');
+      await until(() => screen.includes('got hello'));
+      terminal.stdin.write('\x03');
+      expect(await once(terminal, 'close')).toEqual([0, null]);
+      expect(screen).not.toContain('interrupted');
+      expect(screen).toMatch(/Stop of sh[^]*shutdown_delay/);
+    },
+  );
 });
 
 describe.concurrent('a task that', () => {
@@ -87,7 +104,9 @@ describe.concurrent('a task that', () => {
     expect((await run.exited).code).toBe(137);
   });
 
-  test('runs under a shell that dies first is still waited for, and the sidecar with it', async ({ expect }) => {
+  test('runs under a shell that dies first is still waited for, and the sidecar with it', async ({
+    expect,
+  }) => {
     const inner = `trap "sleep 0.5; echo finished; exit" TERM; echo up; while :; do sleep 1 & wait; done`;
     const tasks = {
       app: { command: sh(`sh -c '${inner}'; exit $?`) },
@@ -106,7 +125,10 @@ describe.concurrent('a task that', () => {
     expect(stderr).toContain('killed what sh left running');
   });
 
-  test('starts a daemon that keeps its output open does not hold up the exit', async ({ expect, onTestFinished }) => {
+  test('starts a daemon that keeps its output open does not hold up the exit', async ({
+    expect,
+    onTestFinished,
+  }) => {
     const daemon = `const { pid } = child_process.spawn('sleep', ['600'], { detached: true, stdio: 'inherit' });`;
     const command = [process.execPath, '-e', `${daemon} console.log('pid=' + pid); process.exit()`];
     const { code, stdout } = await startGroup({ tasks: { app: { command } } }).exited;
@@ -125,7 +147,10 @@ describe.concurrent('a task that', () => {
   });
 
   test('is a prestart task is stopped, and no main task starts', async ({ expect }) => {
-    const tasks = { migrate: { command: waiting(), lifecycle: { hook: 'prestart' } }, app: { command: ['echo', 'started'] } };
+    const tasks = {
+      migrate: { command: waiting(), lifecycle: { hook: 'prestart' } },
+      app: { command: ['echo', 'started'] },
+    };
     const run = startGroup({ tasks });
     await run.said('up\n');
     expect(await run.stop('SIGTERM')).toMatchObject({ code: 0, stdout: '[migrate] up\n' });
@@ -166,40 +191,55 @@ describe.concurrent('output', () => {
 
   test('of floods on both streams arrives whole and in order through one slow pipe', async ({ expect }) => {
     const count = 200_000;
-    const file = groupFile({ tasks: { a: { command: ['seq', count] }, b: { command: sh(`seq ${count} >&2`) } } });
+    const file = groupFile({
+      tasks: { a: { command: ['seq', count] }, b: { command: sh(`seq ${count} >&2`) } },
+    });
     const pipeline = '"$0" "$1" run -q -f "$2" 2>&1 | (sleep 1; cat)';
     const { stdout } = await start('sh', ['-c', pipeline, process.execPath, BIN, file]).exited;
     const next = { '[a]': 1, '[b]': 1 };
-    const wrong = stdout.trimEnd().split('\n').filter((line) => line !== `${line.slice(0, 3)} ${next[line.slice(0, 3)]++}`);
+    const wrong = stdout
+      .trimEnd()
+      .split('\n')
+      .filter((line) => line !== `${line.slice(0, 3)} ${next[line.slice(0, 3)]++}`);
     expect([wrong.slice(0, 5), next]).toEqual([[], { '[a]': count + 1, '[b]': count + 1 }]);
   });
 
-  test.for([true, false])('that nobody reads does not hold up the signals (prefix: %s)', async (prefix, context) => {
-    const folder = scratchFolder();
-    const script = `trap 'touch stopped; exit' TERM; (exec yes >&2) & sleep 0.5; touch flooding; wait`;
-    const file = groupFile({ prefix, shutdown_delay: '100ms', tasks: { app: { command: sh(script), cwd: folder } } });
-    const child = unread(['-f', file], ['ignore', 'ignore', 'pipe'], context);
-    child.stderr.pause();
-    await holds(join(folder, 'flooding'));
-    child.kill('SIGTERM');
-    await holds(join(folder, 'stopped'));
-    const peakKiB = Number(readFileSync(`/proc/${child.pid}/status`, 'utf8').match(/VmHWM:\s+(\d+)/)[1]);
-    context.expect(peakKiB).toBeLessThan(200 * 1024);
-    context.expect(await text(child.stderr)).toContain('lastcall: app exited');
-  });
+  test.for([true, false])(
+    'that nobody reads does not hold up the signals (prefix: %s)',
+    async (prefix, context) => {
+      const { expect } = context;
+      const folder = scratchFolder();
+      const script = `trap 'touch stopped; exit' TERM; (exec yes >&2) & sleep 0.5; touch flooding; wait`;
+      const file = groupFile({
+        prefix,
+        shutdown_delay: '100ms',
+        tasks: { app: { command: sh(script), cwd: folder } },
+      });
+      const child = unread(['-f', file], ['ignore', 'ignore', 'pipe'], context);
+      child.stderr.pause();
+      await holds(join(folder, 'flooding'));
+      child.kill('SIGTERM');
+      await holds(join(folder, 'stopped'));
+      const peakKiB = Number(readFileSync(`/proc/${child.pid}/status`, 'utf8').match(/VmHWM:\s+(\d+)/)[1]);
+      expect(peakKiB).toBeLessThan(200 * 1024);
+      expect(await text(child.stderr)).toContain('lastcall: app exited');
+    },
+  );
 
   test('that nobody reads is given up at the deadline', async (context) => {
+    const { expect } = context;
     // More than a pipe holds, and less than lastcall does, so the task finishes.
     const file = groupFile({ deadline: 1, tasks: { app: { command: ['seq', 70_000] } } });
     const child = unread(['-f', file], ['ignore', 'pipe', 'ignore'], context);
-    context.expect(await once(child, 'exit')).toEqual([null, 'SIGKILL']);
+    expect(await once(child, 'exit')).toEqual([null, 'SIGKILL']);
   });
 
   test('that has been closed harms no task', async (context) => {
+    const { expect } = context;
     const file = groupFile({ tasks: { app: { command: sh('seq 500000 && seq 500000 >&2 && exit 5') } } });
     const child = unread(['-f', file], ['ignore', 'pipe', 'pipe'], context);
     child.stdout.destroy();
     child.stderr.destroy();
-    context.expect(await once(child, 'exit')).toEqual([5, null]);
+    expect(await once(child, 'exit')).toEqual([5, null]);
   });
 });
