@@ -38,12 +38,19 @@ test('anchors can share settings, numbers included', async () => {
   expect(tasks.a.command).toEqual(['sleep', '0.5']);
 });
 
+test('arguments and variables arrive as they were written', async () => {
+  const { tasks } = await read(
+    'tasks:\n  env:\n    command: [chmod, 0755, 1e3, !!int 7]\n    env: { V: 1.10, DEBUG: True }\n    leader: true',
+  );
+  expect(tasks.env).toEqual({
+    command: ['chmod', '0755', '1e3', '7'],
+    env: { V: '1.10', DEBUG: 'True' },
+    leader: true,
+  });
+});
+
 test.each([
-  [
-    withApp('    env: { VERSION: 1.10 }'),
-    ':4: tasks.app.env.VERSION: YAML reads this as 1.1: put it in quotes',
-  ],
-  ['tasks:\n  app:\n    command: [chmod, 0755, x]', 'put it in quotes'],
+  [withApp('    env: { EMPTY: }'), ':4: tasks.app.env.EMPTY: is missing'],
   ['tasks:\n  app:\n    command: node server.js', ':3: tasks.app.command: must be a list, such as'],
   ['tasks:\n  app:\n    command: []', 'must not be empty'],
   ['tasks: {}', 'needs a main task'],

@@ -1,10 +1,10 @@
 import { formatPath, problemAt, type Document, type Path } from '../input/document.ts';
-import type { InputError } from '../input/problem.ts';
 import { onlyDocument } from '../input/read.ts';
-import { readSource, type Source } from '../input/source.ts';
+import { readSource } from '../input/source.ts';
 import { validated } from '../input/validate.ts';
 import { groupFileSchema, type GroupFile, type TaskEntry } from './schema.ts';
 import { serviceOf } from './service.ts';
+import { withVerbatimWords } from './verbatim.ts';
 
 export interface LocatedGroupFile {
   file: GroupFile;
@@ -16,8 +16,9 @@ export interface LocatedGroupFile {
 export async function readGroupFile(path: string): Promise<LocatedGroupFile> {
   const source = await readSource(path);
   const document = onlyDocument(source);
-  const file = parseGroupFile(document);
-  requireExactWords(source, document, document.value, []);
+  // The first reading refuses what the second would take for text, such as a variable with no value.
+  parseGroupFile(document);
+  const file = parseGroupFile({ ...document, value: withVerbatimWords(document.value, source.text) });
   return { file, complain: (at, reason) => complaint(document, at, reason) };
 }
 
@@ -28,7 +29,7 @@ export function parseGroupFile(document: Document): GroupFile {
   return file;
 }
 
-function complaint(document: Document, path: Path, reason: string): InputError {
+function complaint(document: Document, path: Path, reason: string): Error {
   return problemAt(document, path, `${formatPath(path)}: ${reason}`);
 }
 
@@ -66,24 +67,4 @@ function* contradictions(file: GroupFile): Generator<[Path, string]> {
       seen.add(identity);
     }
   }
-}
-
-const HOLDS_WORDS = new Set<unknown>(['command', 'env', 'register', 'withdraw', 'tags', 'meta']);
-
-/** YAML reads `1.10` as 1.1 and `0755` as 755. A task must get what was written, or not start. */
-function requireExactWords(source: Source, document: Document, value: unknown, path: Path): void {
-  if (typeof value === 'object' && value !== null) {
-    for (const [key, item] of Object.entries(value)) {
-      requireExactWords(source, document, item, [...path, Array.isArray(value) ? Number(key) : key]);
-    }
-    return;
-  }
-  // A task may itself be called `env`.
-  const isWord = HOLDS_WORDS.has(path.at(-2)) && path.length > 3;
-  if (!isWord || typeof value === 'string') return;
-  const read = JSON.stringify(value);
-  const line = source.text.split('\n', document.lineOf(path)).at(-1) ?? '';
-  // On the line of an alias the value is not written out.
-  if (line.split(/[\s,:[\]{}]/).some((written) => written === read || written.startsWith('*'))) return;
-  throw complaint(document, path, `YAML reads this as ${read}: put it in quotes`);
 }

@@ -47,58 +47,60 @@ const loadBalancer = optional(
   'What is in front, for the length of an auto delay.',
 );
 
-const service = z.discriminatedUnion('provider', [
-  z.strictObject({
-    provider: z.literal('consul'),
-    name: text.describe('The name of the service in Consul.'),
-    ...everyService,
-    id: optional(text, 'Unique on its agent. Default: the name, address and port.'),
-    address: optional(text, "The address to advertise. Default: the agent's."),
-    tags: optional(z.array(word), 'Tags of the service.'),
-    meta: optional(z.record(z.string(), word), 'Metadata of the service.'),
-    check: optional(z.boolean(), 'Whether Consul checks the port over TCP. Default: true.'),
-    agent: optional(text, "The agent's HTTP address. Default: CONSUL_HTTP_ADDR, else 127.0.0.1:8500."),
-  }),
-  z.strictObject({
-    provider: z.literal('haproxy'),
-    socket: text.describe('The runtime API at level admin: a path, or HOST:PORT.'),
-    server: parsed(parseHaproxyServer, text).describe('BACKEND/NAME'),
-    ...everyService,
-    drain_timeout: optional(duration, `The longest auto delay. Default: ${DEFAULTS.drainTimeout}.`),
-  }),
-  z.strictObject({
-    provider: z.literal('aws-target-group'),
-    arn: parsed(parseTargetGroup, text).describe('The ARN of the target group.'),
-    target: optional(text, 'An instance id or an IP address. Default: this instance.'),
-    ...everyService,
-    load_balancer: optional(z.enum(['alb', 'nlb']), 'For the length of an auto delay. Default: nlb.'),
-  }),
-  z.strictObject({
-    provider: z.literal('readiness'),
-    listen: parsed(
-      parseListen,
-      z.union([z.string(), z.number()], {
-        error: 'must be the [HOST:]PORT of the endpoint itself; port is that of the application',
-      }),
-    ).describe('The [HOST:]PORT on which the endpoint answers 200 or 503.'),
-    path: optional(text.startsWith('/', 'must start with /'), 'The only path to answer. Default: any.'),
-    ...everyService,
-    load_balancer: loadBalancer,
-    health_check: optional(
-      z.strictObject({ interval: duration, threshold: z.int().min(1), timeout: duration }).partial(),
-      'How the balancer polls, for the length of an auto delay.',
-    ),
-  }),
-  z.strictObject({
-    provider: z.literal('exec'),
-    name: optional(text, 'For logs and timelines. Default: the program that withdraws.'),
-    register: optional(command, 'The command that puts the service into rotation.'),
-    withdraw: command.describe('The command that takes the service out of rotation.'),
-    timeout: optional(duration, `How long each command may run. Default: ${DEFAULTS.execTimeout}.`),
-    ...everyService,
-    load_balancer: loadBalancer,
-  }),
-]);
+const service = z
+  .discriminatedUnion('provider', [
+    z.strictObject({
+      provider: z.literal('consul'),
+      name: text.describe('The name of the service in Consul.'),
+      ...everyService,
+      id: optional(text, 'Unique on its agent. Default: the name, address and port.'),
+      address: optional(text, "The address to advertise. Default: the agent's."),
+      tags: optional(z.array(word), 'Tags of the service.'),
+      meta: optional(z.record(z.string(), word), 'Metadata of the service.'),
+      check: optional(z.boolean(), 'Whether Consul checks the port over TCP. Default: true.'),
+      agent: optional(text, "The agent's HTTP address. Default: CONSUL_HTTP_ADDR, else 127.0.0.1:8500."),
+    }),
+    z.strictObject({
+      provider: z.literal('haproxy'),
+      socket: text.describe('The runtime API at level admin: a path, or HOST:PORT.'),
+      server: parsed(parseHaproxyServer, text).describe('BACKEND/NAME'),
+      ...everyService,
+      drain_timeout: optional(duration, `The longest auto delay. Default: ${DEFAULTS.drainTimeout}.`),
+    }),
+    z.strictObject({
+      provider: z.literal('aws-target-group'),
+      arn: parsed(parseTargetGroup, text).describe('The ARN of the target group.'),
+      target: optional(text, 'An instance id or an IP address. Default: this instance.'),
+      ...everyService,
+      load_balancer: optional(z.enum(['alb', 'nlb']), 'For the length of an auto delay. Default: nlb.'),
+    }),
+    z.strictObject({
+      provider: z.literal('readiness'),
+      listen: parsed(
+        parseListen,
+        z.union([z.string(), z.number()], {
+          error: 'must be the [HOST:]PORT of the endpoint itself; port is that of the application',
+        }),
+      ).describe('The [HOST:]PORT on which the endpoint answers 200 or 503.'),
+      path: optional(text.startsWith('/', 'must start with /'), 'The only path to answer. Default: any.'),
+      ...everyService,
+      load_balancer: loadBalancer,
+      health_check: optional(
+        z.strictObject({ interval: duration, threshold: z.int().min(1), timeout: duration }).partial(),
+        'How the balancer polls, for the length of an auto delay.',
+      ),
+    }),
+    z.strictObject({
+      provider: z.literal('exec'),
+      name: optional(text, 'For logs and timelines. Default: the program that withdraws.'),
+      register: optional(command, 'The command that puts the service into rotation.'),
+      withdraw: command.describe('The command that takes the service out of rotation.'),
+      timeout: optional(duration, `How long each command may run. Default: ${DEFAULTS.execTimeout}.`),
+      ...everyService,
+      load_balancer: loadBalancer,
+    }),
+  ])
+  .meta({ id: 'service' });
 
 const task = z.strictObject({
   command: command.describe('The program and its arguments. No shell reads them.'),
@@ -127,9 +129,7 @@ const task = z.strictObject({
   restart_signal: optional(parsed(parseRestartSignal, text), 'Sent to lastcall, it restarts this task.'),
 });
 
-const taskName = z.string().regex(/^[\p{L}\p{N}][\p{L}\p{N}_. -]{0,62}$/u, {
-  error: 'name a task with up to 63 letters, digits, dots, dashes and underscores',
-});
+const taskName = z.string().regex(/^.{1,63}$/, 'name a task with one line of up to 63 characters');
 
 /** A group file. What it gives has the file's own keys, with durations in milliseconds. */
 export const groupFileSchema = z
