@@ -2,6 +2,7 @@ import { createAws } from '../../src/aws/client.ts';
 import { serveAws } from '../../src/demo/aws/server.ts';
 import { AwsStandIn } from '../../src/demo/aws/stand-in.ts';
 import { systemClock } from '../../src/time/clock.ts';
+import { FakeClock } from '../../src/time/fake-clock.ts';
 import { childScope } from '../../src/time/wait.ts';
 
 /** A stand-in on the wire, with the real SDK pointed at it. Takes the context of the test that it ends with. */
@@ -13,7 +14,8 @@ export async function servedCloud({ onTestFinished }, clock = systemClock) {
     scope.abort();
     return server.close();
   });
-  const aws = createAws({ clock: systemClock, region: cloud.aws.region, endpoint: server.url });
+  // A clock that stands still, so that a slow machine cannot time a call out.
+  const aws = createAws({ clock: new FakeClock(), region: cloud.aws.region, endpoint: server.url });
   const callsOf = (name) => cloud.calls.filter(({ call }) => call.endsWith(`:${name}`));
   return { cloud, server, aws, callsOf, signal: scope.signal };
 }
