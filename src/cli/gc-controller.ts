@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
 import { Collector } from '../gc/collector.ts';
 import type { Setting } from '../gc/setting.ts';
 import { Election } from '../kubernetes/election.ts';
@@ -12,6 +13,8 @@ export async function runController(
   ownNamespace: string,
   signal: AbortSignal,
 ): Promise<void> {
+  // A long list would otherwise grow the heap for short-lived objects by tens of megabytes, for good.
+  setFlagsFromString('--semi-space-growth-factor=1');
   const { client, clock, log } = setting;
   let collector: Collector | undefined;
   const election = flags.leaseName

@@ -63,8 +63,9 @@ async function deleteDue(
 ): Promise<void> {
   const now = clock.now();
   const results = new Map<Judged, Result>();
+  const lines = batchedLines();
   const show = (judged: Judged, result?: Result) => {
-    if (output === 'text') print(lineOf(rowOf(judged, now, result)));
+    if (output === 'text') lines.add(lineOf(rowOf(judged, now, result)));
   };
   const onResult = (judged: Judged, result: Result) => {
     results.set(judged, result);
@@ -80,9 +81,26 @@ async function deleteDue(
       signal,
     );
   } finally {
+    lines.flush();
     // What was deleted is reported even if the sweep was cut short.
     const rows = pods.map((judged) => rowOf(judged, now, results.get(judged)));
     if (output === 'json') printJson({ pods: rows, counts: countsOf(rows), warnings });
     else print(summaryOf(rows));
   }
+}
+
+/** A write for each line would cost as much as a fifth of each delete. */
+function batchedLines(): { add(line: string): void; flush(): void } {
+  const pending: string[] = [];
+  let cancel: (() => void) | undefined;
+  const flush = () => {
+    cancel?.();
+    if (pending.length > 0) print(pending.splice(0).join('\n'));
+  };
+  return {
+    flush,
+    add(line) {
+      if (pending.push(line) === 1) cancel = clock.after(100, flush);
+    },
+  };
 }

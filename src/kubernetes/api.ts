@@ -3,7 +3,7 @@ import type { Resource } from './resources.ts';
 
 /** All that the code asks of an API server, so that a simulation can supply one. Use it through a `Client`. */
 export interface Api {
-  /** Resolves to the reply's JSON. Rejects with an `ApiError` if the server refused. */
+  /** Resolves to the reply's JSON, or for a delete to nothing. Rejects with an `ApiError` if the server refused. */
   request(request: ApiRequest, options: CallOptions): Promise<unknown>;
   /** Resolves when the server ends the watch. Rejects if it fails (an `ERROR` event is an `ApiError`) or is aborted. */
   watch(request: ApiRequest, listener: WatchListener, signal: AbortSignal): Promise<void>;

@@ -42,9 +42,10 @@ export class HttpApi implements Api {
   async request(request: ApiRequest, options: CallOptions): Promise<unknown> {
     const { signal, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
     const attempt = () =>
-      withTimeout(this.#clock, timeoutMs, signal, async (bounded) =>
-        parse(await readAll(await this.#open(request, bounded))),
-      );
+      withTimeout(this.#clock, timeoutMs, signal, async (bounded) => {
+        const text = await readAll(await this.#open(request, bounded));
+        return request.verb === 'delete' ? undefined : parse(text);
+      });
     for (let resends = 0; ; resends++) {
       try {
         return await this.#queue.run(options, attempt);
