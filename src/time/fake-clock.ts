@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Clock } from './clock.ts';
+import { DueQueue } from './due-queue.ts';
 
 interface Timer {
-  dueAt: number;
   callback: () => void;
 }
 
@@ -10,8 +10,9 @@ interface Timer {
 export class FakeClock implements Clock {
   #elapsed = 0;
   #epoch: number;
-  /** Latest first, so that the next one due is popped from the end. */
-  readonly #timers: Timer[] = [];
+  readonly #queue = new DueQueue<Timer>();
+  /** Those in the queue that have not been cancelled. */
+  readonly #pending = new Set<Timer>();
 
   constructor(now: number = Date.UTC(2027, 0, 1)) {
     this.#epoch = now;
@@ -26,16 +27,14 @@ export class FakeClock implements Clock {
   }
 
   after(delayMs: number, callback: () => void): () => void {
-    const timer = { dueAt: this.#elapsed + Math.max(delayMs, 0), callback };
-    this.#timers.splice(this.#timers.findLastIndex(({ dueAt }) => dueAt > timer.dueAt) + 1, 0, timer);
-    return () => {
-      const index = this.#timers.lastIndexOf(timer);
-      if (index >= 0) this.#timers.splice(index, 1);
-    };
+    const timer = { callback };
+    this.#pending.add(timer);
+    this.#queue.add(this.#elapsed + Math.max(delayMs, 0), timer);
+    return () => void this.#pending.delete(timer);
   }
 
   get pendingTimers(): number {
-    return this.#timers.length;
+    return this.#pending.size;
   }
 
   /** Moves time on, letting promises settle after each timer. */
@@ -48,12 +47,16 @@ export class FakeClock implements Clock {
   /** Lets promises settle, then jumps to the next timer and fires it, if one is due within the limit. */
   async fireNext(withinMs: number = Number.MAX_VALUE): Promise<boolean> {
     await nextTurn();
-    const next = this.#timers.at(-1);
-    if (next === undefined || next.dueAt - this.#elapsed > withinMs) return false;
-    this.#timers.pop();
-    this.#elapsed = next.dueAt;
-    next.callback();
-    return true;
+    while (this.#queue.nextDueAt - this.#elapsed <= withinMs) {
+      const dueAt = this.#queue.nextDueAt;
+      const timer = this.#queue.take();
+      if (timer === undefined) break;
+      if (!this.#pending.delete(timer)) continue;
+      this.#elapsed = dueAt;
+      timer.callback();
+      return true;
+    }
+    return false;
   }
 
   /** Steps the time of day alone, as NTP or a resumed machine does. */
