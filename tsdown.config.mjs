@@ -2,6 +2,15 @@ import { resolve } from 'node:path';
 import { defineConfig } from 'tsdown';
 import { licences } from './scripts/licences.mjs';
 
+// Small modules that commands share, and that import no package. As a file each, they keep Node's loader busy
+// enough to start its optimising compiler, which costs `lastcall run` 4 MiB.
+const SHARED_CHUNKS = [
+  { name: 'time', test: /src\/(errors\/errors|time\/(clock|duration|retry|wait|wakeup))\.ts$/ },
+  { name: 'figures', test: /src\/budget\/(budget|environment|figures?|platform)\.ts$/ },
+  { name: 'timeline', test: /src\/timeline\/(axis|json|layout|terminal|text|timeline)\.ts$/ },
+  { name: 'group', test: /src\/group\/(?!command-host|exec-balancer|file|providers|schema|verbatim)[\w-]+\.ts$/ },
+];
+
 export default defineConfig([
   {
     entry: { lastcall: 'src/cli/main.ts', 'demo-actor': 'src/cli/demo-actor.ts' },
@@ -18,6 +27,7 @@ export default defineConfig([
     alias: { '@opentelemetry/api': resolve('node_modules/@opentelemetry/api/dist/index.mjs') },
     // The AWS clients only shake down to the calls in use through their ES module builds (EC2: 7 MiB, not 94).
     inputOptions: { resolve: { mainFields: ['module', 'main'] } },
+    outputOptions: { codeSplitting: { groups: SHARED_CHUNKS } },
   },
   {
     // The library runs inside other people's servers: it stays readable, and may bundle no package.

@@ -18,6 +18,7 @@ import { SECOND } from '../time/duration.ts';
 import { timelineJson } from '../timeline/json.ts';
 import { drawTimeline } from '../timeline/terminal.ts';
 import { harmless } from '../timeline/text.ts';
+import { tell } from './process.ts';
 import { screenOf, writeReport } from './report.ts';
 import type { RunFlags } from './run-options.ts';
 
@@ -55,7 +56,7 @@ export async function supervise(group: Group, title: string, flags: RunFlags): P
     const warning = deadlineWarning(group);
     if (warning) log.warn(warning);
     const onStop = relaySignals(supervisor);
-    result = await supervisor.run(title);
+    result = await supervisor.run(title).catch(crash);
     onStop(() => interrupted.abort());
   } finally {
     await watchdog.close();
@@ -70,6 +71,12 @@ export async function supervise(group: Group, title: string, flags: RunFlags): P
   // A thread that is stuck in a write would keep even `process.exit` waiting.
   if (!Array.isArray(flushed)) process.kill(process.pid, 'SIGKILL');
   return result.status;
+}
+
+/** Timers and servers would keep a broken supervisor alive. The watchdog ends its tasks. */
+function crash(error: unknown): never {
+  tell(`error: ${messageOf(error)}`);
+  process.exit(1);
 }
 
 async function openBalancers(group: Group, context: ProviderContext): Promise<Map<Service, Balancer>> {

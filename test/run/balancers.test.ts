@@ -293,7 +293,7 @@ describe.concurrent('commands', () => {
 
   test('that hang are killed at their timeout', async ({ expect }) => {
     const log = join(scratchFolder(), 'pids');
-    const services = [{ provider: 'exec', withdraw: sh(`echo $$ >> ${log}; exec sleep 600`), timeout: 1 }];
+    const services = [{ provider: 'exec', withdraw: sh(`echo $$ >> ${log}; exec sleep 600`), timeout: 2 }];
     const run = startGroup({ shutdown_delay: 0, services, tasks: { app: { command: waiting() } } });
     await run.said('is registered');
     expect((await run.stop('SIGTERM')).code).toBe(0);

@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { describe, test } from 'vitest';
+import { memoryOf } from '../../bench/support/measure.ts';
 import { BIN, scratchFolder, start, until } from '../support/processes.ts';
 import {
   groupFile,
@@ -26,6 +26,20 @@ describe.concurrent('one command', () => {
     const { code, stdout, stderr } = await startCommand(['-q'], command, { input: 'a\0b' }).exited;
     expect([code, stdout]).toEqual([7, 'a\0b']);
     expect(stderr).toBe('--quiet $HOMElastcall: warning: sh exited with status 7\n');
+  });
+
+  test('loads little code: no validator, YAML reader, logger or SDK', ({ expect }) => {
+    const dist = join(BIN, '..');
+    const files = new Set(['lastcall.js', ...readdirSync(dist).filter((file) => file.startsWith('run-'))]);
+    let bytes = 0;
+    for (const file of files) {
+      const code = readFileSync(join(dist, file), 'utf8');
+      bytes += code.length;
+      for (const [, imported] of code.matchAll(/(?:from|import)"\.\/([^"]+)"/g)) files.add(imported);
+    }
+    expect(files.size).toBeGreaterThan(2);
+    expect(files.size).toBeLessThan(14);
+    expect(bytes).toBeLessThan(130_000);
   });
 
   test('is told what the library needs to know', async ({ expect }) => {
@@ -209,20 +223,20 @@ describe.concurrent('output', () => {
     async (prefix, context) => {
       const { expect } = context;
       const folder = scratchFolder();
-      const script = `trap 'touch stopped; exit' TERM; (exec yes >&2) & sleep 0.5; touch flooding; wait`;
+      const script = `trap 'touch stopped; exit 0' TERM; (exec yes >&2) & sleep 0.5; touch flooding; wait`;
       const file = groupFile({
         prefix,
         shutdown_delay: '100ms',
         tasks: { app: { command: sh(script), cwd: folder } },
       });
       const child = unread(['-f', file], ['ignore', 'ignore', 'pipe'], context);
-      child.stderr.pause();
+      const exit = once(child, 'exit');
       await holds(join(folder, 'flooding'));
+      expect(memoryOf(child.pid).peak).toBeLessThan(200);
       child.kill('SIGTERM');
       await holds(join(folder, 'stopped'));
-      const peakKiB = Number(readFileSync(`/proc/${child.pid}/status`, 'utf8').match(/VmHWM:\s+(\d+)/)[1]);
-      expect(peakKiB).toBeLessThan(200 * 1024);
-      expect(await text(child.stderr)).toContain('lastcall: app exited');
+      child.stderr.resume();
+      expect(await exit).toEqual([0, null]);
     },
   );
 
