@@ -25,6 +25,9 @@ export class WaitSpans {
         followed.wait = wait;
         continue;
       }
+      // An eviction that a budget may yet refuse is part of the wait for it.
+      if (wait?.kind === 'evicting' && before.kind === 'disruption-budget' && outcomeOf(before) === 'done')
+        continue;
       this.#followed.delete(key);
       end?.(outcomeOf(before));
       // It went before the answer to its eviction came.

@@ -116,6 +116,16 @@ describe('evicting', () => {
     expect(sim.stopped.length).toBeLessThan(15);
   });
 
+  test('an eviction that hangs holds one place in its budget, and no more', async () => {
+    const sim = simulate();
+    sim.deployment('web', { nodes: [NODE, NODE, NODE], startMs: seconds(10) });
+    sim.pdb('web', { maxUnavailable: 2 });
+    sim.cluster.intercept = ({ name }) => name === 'web-0' && new Promise(() => {});
+    sim.start();
+    await sim.advance(20);
+    expect(['web-1', 'web-2'].map((name) => Math.floor(sim.life(name).sigtermAt / 1000))).toEqual([0, 10]);
+  });
+
   test('a watch that goes silent is replaced', async () => {
     const sim = simulate();
     sim.pod('web', { exitMs: seconds(5) });

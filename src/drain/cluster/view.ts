@@ -10,6 +10,13 @@ export interface Seen<T> {
   problem?: string;
 }
 
+/** This process's unanswered evictions under one budget. */
+export interface Spent {
+  underWay: number;
+  /** The latest was sent a moment ago. */
+  turnTaken: boolean;
+}
+
 /** All that the planner may ask about the cluster. Only what it does ask about is watched. */
 export interface ClusterView {
   podsOn(nodeName: string): Seen<DrainPod>;
@@ -17,8 +24,7 @@ export interface ClusterView {
   /** By this process. */
   isDraining(nodeName: string): boolean;
   budgetsOf(pod: DrainPod): Seen<Budget>;
-  /** One of this process's evictions is spending from its allowance. */
-  isSpending(budget: Budget): boolean;
+  spentOf(budget: Budget): Spent;
   family(namespace: string, family: string): Seen<Sibling>;
   replicaSets(namespace: string): Seen<ReplicaSet>;
   deployment(namespace: string, uid: string): Seen<Deployment>;

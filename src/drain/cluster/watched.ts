@@ -6,6 +6,7 @@ import { childScope } from '../../time/wait.ts';
 import type { Budget } from './budget.ts';
 import { Feed, type Connection, type FeedKind, type Reader } from './feed.ts';
 import * as kinds from './kinds.ts';
+import { Turns } from './turns.ts';
 import type { ClusterView, Seen } from './view.ts';
 
 /** The cluster as this process's watches show it. With no view open it watches and holds nothing. */
@@ -13,11 +14,12 @@ export class WatchedCluster {
   readonly #connection: Connection;
   readonly #isDraining: (nodeName: string) => boolean;
   readonly #feeds = new Map<string, Feed<unknown>>();
-  readonly #spending = new Set<string>();
+  readonly #turns: Turns;
 
   constructor(connection: Connection, isDraining: (nodeName: string) => boolean) {
     this.#connection = connection;
     this.#isDraining = isDraining;
+    this.#turns = new Turns(connection.clock, (key) => this.#budgets?.announce(key));
   }
 
   /** Watches whatever is read through the view, and wakes the reader when that changes, until aborted. */
@@ -43,7 +45,7 @@ export class WatchedCluster {
         for (const { key } of items) this.#budgets?.follow(key, reader);
         return { ...seen, items };
       },
-      isSpending: ({ key }) => this.#spending.has(key),
+      spentOf: ({ key }) => this.#turns.spentOf(key),
       family: (namespace, family) => read(kinds.SIBLINGS, { namespace }, family),
       replicaSets: (namespace) => read(kinds.REPLICA_SETS, { namespace }),
       deployment: (namespace, uid) => read(kinds.DEPLOYMENTS, { namespace }, uid),
@@ -77,16 +79,9 @@ export class WatchedCluster {
     }
   }
 
-  /**
-   * A budget's allowance is spent one request at a time, because the API server answers two that write its status
-   * at once by pausing one for half a second. Returns the function that ends the turn.
-   */
+  /** Returns the function to call when the eviction that spends from the budget has been answered. */
   takeTurn({ key }: Budget): () => void {
-    this.#spending.add(key);
-    return () => {
-      this.#spending.delete(key);
-      this.#budgets?.announce(key);
-    };
+    return this.#turns.take(key);
   }
 
   get #budgets(): Feed<unknown> | undefined {

@@ -24,16 +24,17 @@ export function evictionStep(state: DrainState, pod: DrainPod, spending: Spendin
   if (budgets.length > 1) return history.asked ? { wait } : ask;
   if (budget === undefined || (!pod.serving && sparesUnready(budget))) return ask;
 
-  const left = budget.observed ? budget.allowed : 0;
-  const busy = state.cluster.isSpending(budget);
+  const { underWay, turnTaken } = state.cluster.spentOf(budget);
+  const left = budget.observed ? budget.allowed - underWay : 0;
   const ahead = spending.get(budget.key) ?? 0;
   if (left > 0) spending.set(budget.key, ahead + 1);
-  if (left > 0 && ahead === 0 && !busy) return { action: { do: 'evict', pod, budget, spends: true }, wait };
+  if (left > 0 && ahead === 0 && !turnTaken)
+    return { action: { do: 'evict', pod, budget, spends: true }, wait };
   const refusedByOthers = history.refusal !== undefined && history.refusal.kind !== 'disruption-budget';
-  const inLine = refusedByOthers || ahead + Number(busy) < left ? wait : budgetWait(pod, budget);
+  const inLine = refusedByOthers || ahead < left ? wait : budgetWait(pod, budget);
   // Operators such as Strimzi move a pod when they see its eviction tried, so each pod is asked for once anyway,
   // and again after their refusal. That waits until the allowance is spent, so as not to jump the line.
-  const knocks = left <= 0 && !busy && (!history.asked || refusedByOthers);
+  const knocks = left <= 0 && underWay === 0 && (!history.asked || refusedByOthers);
   return { action: knocks ? ask.action : undefined, wait: inLine };
 }
 

@@ -34,6 +34,13 @@ export interface ForecastStep {
 
 const REFUSALS = new Set<Wait['kind']>(['ownerless', 'empty-dir', 'daemon-set']);
 
+/** What a wait leads to, where that is the drain's own doing. */
+const ACTIONS: Partial<Record<Wait['kind'], ForecastStep['action']>> = {
+  replacement: 'replace',
+  'disruption-budget': 'evict',
+  'local-traffic': 'evict',
+};
+
 /** The drain's first plan, and the later stages as they stand now. `thorough` looks at each pod's Deployment too. */
 export function forecast(state: DrainState, thorough: boolean): Forecast {
   const plan = planDrain({ ...state, sighting: afterExclusion(state) });
@@ -71,7 +78,7 @@ function stepOf({ policy }: DrainState, wait: Wait): ForecastStep {
   const { subject, kind, reason } = wait;
   const phase = phaseOf(wait);
   if (kind === 'evicting') return { phase, subject, action: policy.disableEviction ? 'delete' : 'evict' };
-  const action = kind === 'replacement' ? 'replace' : REFUSALS.has(kind) ? 'refuse' : 'wait';
+  const action = REFUSALS.has(kind) ? 'refuse' : (!wait.forever && ACTIONS[kind]) || 'wait';
   return { phase, subject, action, kind, reason };
 }
 
