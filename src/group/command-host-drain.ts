@@ -8,14 +8,15 @@ import { spawnGroup, type Exit, type Launch, type ProcessGroup } from './process
 /** From SIGTERM to SIGKILL, and again from SIGKILL to the deadline. */
 const STEP_MS = 5 * SECOND;
 
-/**
- * When the last resort sends SIGTERM, and how long before SIGKILL follows. The command is itself the graceful
- * stop, so it keeps at least four fifths of the time.
- */
-export function interruptionOf(
-  terms: DrainTerms,
-  now: number,
-): { inMs: number; graceMs: number } | undefined {
+interface Interruption {
+  /** Until SIGTERM. */
+  inMs: number;
+  /** From then to SIGKILL. */
+  graceMs: number;
+}
+
+/** The last resort. The command is itself the graceful stop, so it keeps at least four fifths of the time. */
+export function interruptionOf(terms: DrainTerms, now: number): Interruption | undefined {
   const { lastResort, deadline, noticeAt } = terms;
   if (lastResort === 'never') return undefined;
   if (deadline === undefined) return lastResort === 'now' ? { inMs: 0, graceMs: STEP_MS } : undefined;
@@ -31,34 +32,45 @@ export class CommandDrain implements Drain {
   readonly #subject: string;
   #exit: Exit | undefined;
   #interrupted = false;
-  #cancelLastResort: (() => void) | undefined;
+  #cancelInterruption: (() => void) | undefined;
 
-  constructor(clock: Clock, launch: Launch, { terms, timeline, onProgress, signal }: DrainRequest) {
+  constructor(clock: Clock, launch: Launch) {
     this.#clock = new SteadyClock(clock);
     this.#subject = `command ${basename(launch.command[0] ?? '')}`;
-    const endSpan = timeline.begin('stop', this.#subject, 'runs');
     this.#group = spawnGroup(clock, launch);
-    // The next agent runs the command again, and two must not overlap.
-    const abandon = () => {
-      endSpan('cut');
-      this.#interrupt(STEP_MS);
-    };
-    if (signal.aborted) abandon();
-    else signal.addEventListener('abort', abandon, { once: true });
-    this.revise(terms);
     void this.#group.exited.then((exit) => {
       this.#exit = exit;
-      this.#cancelLastResort?.();
-      signal.removeEventListener('abort', abandon);
-      endSpan(this.#interrupted ? 'forced' : exit.status === 0 ? 'done' : 'failed');
-      onProgress();
+      this.#cancelInterruption?.();
     });
   }
 
+  get undisturbed(): boolean {
+    return this.#exit === undefined && !this.#interrupted;
+  }
+
+  /**
+   * An abort ends the command, since the next agent runs it again. A request that follows in the same turn,
+   * as when a spot notice overtakes a rebalance, takes it over instead.
+   */
+  serve({ terms, timeline, onProgress, signal }: DrainRequest): this {
+    const endSpan = timeline.begin('stop', this.#subject, 'runs');
+    const abandon = () => {
+      endSpan('cut');
+      this.#interruptAt({ inMs: 0, graceMs: STEP_MS });
+    };
+    this.revise(terms);
+    if (signal.aborted) abandon();
+    else signal.addEventListener('abort', abandon, { once: true });
+    void this.#group.exited.then(({ status }) => {
+      signal.removeEventListener('abort', abandon);
+      endSpan(this.#interrupted ? 'forced' : status === 0 ? 'done' : 'failed');
+      onProgress();
+    });
+    return this;
+  }
+
   revise(terms: DrainTerms): void {
-    this.#cancelLastResort?.();
-    const due = this.#exit ? undefined : interruptionOf(terms, this.#clock.now());
-    if (due) this.#cancelLastResort = this.#clock.after(due.inMs, () => this.#interrupt(due.graceMs));
+    this.#interruptAt(interruptionOf(terms, this.#clock.now()));
   }
 
   progress(): DrainProgress {
@@ -79,10 +91,13 @@ export class CommandDrain implements Drain {
     return { subject: this.#subject, kind: 'command-failed', reason: description, cure };
   }
 
-  #interrupt(graceMs: number): void {
-    if (this.#interrupted) return;
-    this.#interrupted = true;
-    this.#group.signal('SIGTERM');
-    void this.#group.gone.then(this.#clock.after(graceMs, () => this.#group.signal('SIGKILL')));
+  #interruptAt(due: Interruption | undefined): void {
+    this.#cancelInterruption?.();
+    if (!due || !this.undisturbed) return;
+    this.#cancelInterruption = this.#clock.after(due.inMs, () => {
+      this.#interrupted = true;
+      this.#group.signal('SIGTERM');
+      void this.#group.gone.then(this.#clock.after(due.graceMs, () => this.#group.signal('SIGKILL')));
+    });
   }
 }

@@ -104,8 +104,9 @@ test('with no last resort the command is left alone', async () => {
 });
 
 test('a drain that is called off ends its command, and undoing it says what is left to do', async () => {
-  const { scope, ended, host, log, timeline } = await drainWith(['sleep', '60']);
+  const { clock, scope, ended, host, log, timeline } = await drainWith(['sleep', '60']);
   scope.abort();
+  await clock.advance(0);
   expect((await ended()).blockers).toMatchObject([{ reason: 'ended on SIGTERM' }]);
   expect(timeline.snapshot().spans).toMatchObject([{ outcome: 'cut' }]);
   await host.restore();

@@ -21,7 +21,7 @@ export class CommandHost implements Host {
   readonly #options: CommandHostOptions;
   #record: string | undefined;
   #reasons: NodeUpdate['reasons'] = [];
-  #commandRan = false;
+  #latest: CommandDrain | undefined;
   #onChange: ((instanceId: string) => void) | undefined;
 
   constructor(options: CommandHostOptions) {
@@ -54,9 +54,9 @@ export class CommandHost implements Host {
   }
 
   drain({ instanceId }: HostNode, request: DrainRequest): Drain {
+    if (this.#latest?.undisturbed) return this.#latest.serve(request);
     const { clock, command, env } = this.#options;
     const { deadline } = request.terms;
-    this.#commandRan = true;
     const facts = {
       LASTCALL_INSTANCE_ID: instanceId,
       LASTCALL_NOTICE: [...new Set(this.#reasons.map(({ kind }) => kind))].join(','),
@@ -64,14 +64,15 @@ export class CommandHost implements Host {
       LASTCALL_SECONDS_LEFT:
         deadline === undefined ? undefined : String(Math.max(Math.floor((deadline - clock.now()) / 1000), 0)),
     };
-    return new CommandDrain(clock, { command, env: { ...env, ...facts }, output: 'inherit' }, request);
+    this.#latest = new CommandDrain(clock, { command, env: { ...env, ...facts }, output: 'inherit' });
+    return this.#latest.serve(request);
   }
 
   async restore(): Promise<void> {
-    if (this.#commandRan) {
+    if (this.#latest) {
       this.#options.log.warn('the machine stays, but its command has run: start again whatever that stopped');
     }
-    this.#commandRan = false;
+    this.#latest = undefined;
     this.#keep(undefined);
   }
 

@@ -42,6 +42,11 @@ export function isDrainInForce(node: NomadNode): boolean {
   return !isEligible(node) && latest?.Message === 'Node drain complete';
 }
 
+/** A drain is running, and not as we last wrote it. */
+export function isOverwritten(node: NomadNode): boolean {
+  return node.DrainStrategy !== null && node.DrainStrategy.Deadline !== claimOf(node)?.sentNs;
+}
+
 export interface Wish extends Spec {
   deadline?: number;
   /** A drain by hand has none, and leaves no claim: the agent takes it for an operator's. */
@@ -85,10 +90,7 @@ export function drainOrder(node: NomadNode, wish: Wish, now: number): Order {
   return {
     spec: joined,
     write: { DrainSpec, Meta: { ...others, [RECORD_KEY]: wish.record, [CLAIM_KEY]: written } },
-    isMet:
-      held?.record === wish.record &&
-      isSame(held.ours, ours) &&
-      (node.DrainStrategy === null || node.DrainStrategy.Deadline === held.sentNs),
+    isMet: held?.record === wish.record && isSame(held.ours, ours) && !isOverwritten(node),
   };
 }
 

@@ -7,7 +7,7 @@ import { retry } from '../time/retry.ts';
 import { SteadyClock } from '../time/steady-clock.ts';
 import { Wakeup } from '../time/wakeup.ts';
 import { goesLast, remainingOf, waitOf, type NomadAllocation } from './allocations.ts';
-import { isDrainInForce } from './claim.ts';
+import { isDrainInForce, isOverwritten } from './claim.ts';
 import type { NomadClient } from './client.ts';
 import { Ledger } from './ledger.ts';
 import { readNode, type NomadNode } from './node.ts';
@@ -31,6 +31,8 @@ export class NomadDrain implements Drain {
   #forceAt: number | undefined;
   #nodeIndex = 0;
   #listed = false;
+  /** Someone has cancelled or changed the drain. */
+  #disturbed = false;
   /** `complete` lasts through the brief new drains by which a record is stored on an empty node. */
   #nomadSays: 'nothing' | 'draining' | 'complete' | 'cancelled' | 'gone' = 'nothing';
 
@@ -111,8 +113,8 @@ export class NomadDrain implements Drain {
         this.#nomadSays === 'draining' && this.#listed && this.#ledger.remaining.every(goesLast);
       await this.#wakeup.wait(overdue ? REMIND_AFTER_MS : Infinity, signal);
       const remind = overdue && this.#clock.monotonic() - since >= REMIND_AFTER_MS;
-      const restart = this.#nomadSays === 'cancelled' && !this.#isCalledOff();
-      if (remind || restart || this.#postedTerms !== this.#terms) await this.#post(remind, signal);
+      const reassert = this.#disturbed && this.#writer.record !== undefined;
+      if (remind || reassert || this.#postedTerms !== this.#terms) await this.#post(remind, signal);
     }
   }
 
@@ -131,6 +133,7 @@ export class NomadDrain implements Drain {
     if (!node) this.#nomadSays = 'gone';
     if (!node || node.ModifyIndex < this.#nodeIndex) return;
     this.#nodeIndex = node.ModifyIndex;
+    this.#disturbed = !isDrainInForce(node) || isOverwritten(node);
     if (!isDrainInForce(node)) this.#nomadSays = 'cancelled';
     else if (!node.DrainStrategy) this.#nomadSays = 'complete';
     else if (this.#nomadSays !== 'complete') this.#nomadSays = 'draining';

@@ -1,6 +1,7 @@
 import { messageOf } from '../errors/errors.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { Drain, DrainRequest, Host, HostNode, NodeUpdate } from '../termination/host.ts';
+import { statusOfNodes } from '../termination/status.ts';
 import type { Clock } from '../time/clock.ts';
 import { claimOf } from './claim.ts';
 import type { NomadClient } from './client.ts';
@@ -38,8 +39,14 @@ export class NomadHost implements Host {
     return this.#directory.watch(forgetThenTell, onFailure, signal);
   }
 
+  /** Nomad lists a dead machine's node for a day, and those must not count towards the size of the cluster. */
   nodes(): HostNode[] {
-    return [...this.#directory.instanceIds()].flatMap((instanceId) => this.node(instanceId) ?? []);
+    return [...this.#directory.instanceIds()].flatMap((instanceId) => {
+      const node = this.node(instanceId);
+      return node && (node.record !== undefined || this.#directory.get(instanceId)?.Status !== 'down')
+        ? node
+        : [];
+    });
   }
 
   node(instanceId: string): HostNode | undefined {
@@ -70,7 +77,7 @@ export class NomadHost implements Host {
   #present(instanceId: string, node: NomadNode | undefined): NomadHostNode | undefined {
     if (!node) return undefined;
     const record = claimOf(node)?.record ?? this.#writers.get(node.ID)?.record;
-    return {
+    const present = {
       id: node.ID,
       name: node.Name,
       instanceId,
@@ -79,6 +86,8 @@ export class NomadHost implements Host {
       labels: node.Meta ?? {},
       record,
     };
+    // Nobody removes a released machine's node, as Kubernetes does. If it comes back, so does its record.
+    return node.Status === 'down' && statusOfNodes([present])[0]?.released ? undefined : present;
   }
 
   #writerOf({ id }: NomadHostNode): NodeWriter {

@@ -58,6 +58,19 @@ describe.concurrent('lastcall agent -- COMMAND', () => {
     expect(Date.parse(deadline)).toBeLessThan(after + 121_000);
   });
 
+  test('a spot notice that follows a rebalance leaves the running command alone', async (context) => {
+    const vm = await plainVm({}, context, { args: ['--enable-rebalance-draining'] });
+    vm.cloud.ec2.recommendRebalance(ID);
+    await vm.eventually(() => vm.runs().length === 1);
+    vm.cloud.ec2.interrupt(ID, { noticeMs: 120_000 });
+    await vm.agent.said('kind=spot');
+    const polls = vm.cloud.metadata.requests.length;
+    await vm.eventually(() => vm.cloud.metadata.requests.length > polls);
+    vm.finish();
+    await vm.agent.said(' drained');
+    expect(vm.runs()).toEqual(['rebalance ']);
+  });
+
   test.for([
     ['CONTINUE', false],
     ['ABANDON', true],

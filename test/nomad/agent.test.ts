@@ -68,8 +68,11 @@ describe.skipIf(missing('nomad')).concurrent('lastcall agent on Nomad', () => {
     const first = await stage.startAgent();
     cloud.groups.scaleIn(node.instanceId);
     await stage.eventually(async () => {
-      const { hold, notices } = JSON.parse((await stage.read()).LastDrain.Meta['lastcall/termination']);
-      return notices.some(({ action, sentAt }) => action && sentAt === hold.since);
+      const { LastDrain, DrainStrategy } = await stage.read();
+      const { hold, notices } = JSON.parse(LastDrain.Meta['lastcall/termination']);
+      return (
+        DrainStrategy.Deadline > 0 && notices.some(({ action, sentAt }) => action && sentAt === hold.since)
+      );
     });
     await stage.eventually(() => cloud.queue.messages.length === 0);
     await first.stop('SIGKILL');

@@ -194,7 +194,7 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
     expect((await (await restart()).node()).record).toBeUndefined();
   });
 
-  test('a drain that someone cancels starts again, record and all', async (context) => {
+  test('a drain that someone cancels or loosens is put back, record and all', async (context) => {
     const { agent, restart, run, read, post } = await scene(context);
     await run('batch');
     const terms = termsOf();
@@ -203,6 +203,8 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
     await drain.reaches((now) => kinds(now).includes('work'));
     await post('drain', { DrainSpec: null, MarkEligible: true });
     await until(async () => (await read()).Drain);
+    await post('drain', { DrainSpec: { Deadline: 0 } });
+    await until(async () => forceAt(await read()) < terms.deadline);
     expect((await (await restart()).node()).record).toBe('record');
   });
 
