@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PODS } from '../src/kubernetes/resources.ts';
 import { WatchCache } from '../src/kubernetes/watch-cache.ts';
@@ -32,7 +33,8 @@ export default async function gc() {
   console.log(
     'A real etcd and API server share the machine with the client. Pods belong to one finished workflow, and no ' +
       'kubelet runs. kubectl is `delete pods --field-selector=status.phase==Succeeded --wait=false`, its fastest ' +
-      "form. Lateness runs from the write of the pod's last status, plus the delay, to a watch's report of its deletion.",
+      "form. The floor is the servers' own processor time, spread over all cores. " +
+      "Lateness runs from the write of the pod's last status, plus the delay, to a watch's report of its deletion.",
   );
   await plane.stop();
 }
@@ -45,13 +47,20 @@ async function finishedPods(plane, count) {
 }
 
 async function backlog(plane, start, user) {
+  const serversCpuMs = () =>
+    cpuMsOf(plane.processes.apiServer.child.pid) + cpuMsOf(plane.processes.etcd.child.pid);
   const timeToClear = async (clear) => {
     const scene = await finishedPods(plane, BACKLOG);
-    const began = performance.now();
+    // The API server's cache is still taking them in.
+    await sleep(1000);
+    const [began, usedMs] = [performance.now(), serversCpuMs()];
     const { code, stderr } = await clear(scene).exited;
-    const tookMs = performance.now() - began;
+    const took = {
+      ms: performance.now() - began,
+      floorMs: (serversCpuMs() - usedMs) / availableParallelism(),
+    };
     if (code !== 0 || (await scene.names()).length > 0) throw new Error(`Pods are left: ${stderr}`);
-    return tookMs;
+    return took;
   };
   const before = user.requests().length;
   const ours = await timeToClear((scene) => start(scene, '--once', '--rate', 'unlimited'));
@@ -64,19 +73,14 @@ async function backlog(plane, start, user) {
   const kubectl = await timeToClear(({ namespace }) =>
     plane.kubectl(['delete', 'pods', '-n', namespace, ...flags]),
   );
-  const Work = `a backlog of ${BACKLOG} pods`;
   return [
-    {
-      Work,
-      Measured: `${(kubectl / ours).toFixed(2)}x kubectl (${seconds(ours)} against ${seconds(kubectl)})`,
-      Target: '1.5x',
-    },
-    {
-      Work,
-      Measured: `${(requests / BACKLOG).toFixed(3)} requests a pod`,
-      Target: '1, and the pages of the list',
-    },
-  ];
+    [
+      `${(kubectl.ms / ours.ms).toFixed(2)}x kubectl (${seconds(ours.ms)} against ${seconds(kubectl.ms)})`,
+      '1.5x',
+    ],
+    [`${(ours.ms / ours.floorMs).toFixed(2)}x the floor of ${seconds(ours.floorMs)}`, ''],
+    [`${(requests / BACKLOG).toFixed(3)} requests a pod`, '1, and the pages of the list'],
+  ].map(([Measured, Target]) => ({ Work: `a backlog of ${BACKLOG} pods`, Measured, Target }));
 }
 
 async function steady(plane, start) {

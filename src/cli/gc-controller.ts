@@ -13,8 +13,8 @@ export async function runController(
   ownNamespace: string,
   signal: AbortSignal,
 ): Promise<void> {
-  // A long list would otherwise grow the heap for short-lived objects by tens of megabytes, for good.
-  setFlagsFromString('--semi-space-growth-factor=1');
+  // The garbage of one long list would otherwise double the size of a process that then sits idle.
+  setFlagsFromString('--optimize-for-size --semi-space-growth-factor=1');
   const { client, clock, log } = setting;
   let collector: Collector | undefined;
   const election = flags.leaseName

@@ -26,6 +26,8 @@ interface Tracked {
   pod: PodFacts;
   state: Verdict['state'];
   dueAt: number | undefined;
+  /** When it got that due time. A pod whose hold ends long after it is not late. */
+  plannedAt: number;
   /** Its place in the queue. Any other entry for it there is out of date. */
   queuedFor: number | undefined;
   sent: boolean;
@@ -117,7 +119,7 @@ export class Collector {
       const pod = keyOf(tracked.pod);
       if (state === 'held') log.warn({ pod }, `deleted at --max-hold, although ${reason}`);
       else log.info({ pod }, `deleted: ${reason}`);
-      this.#events?.onDeleted(clock.now() - dueAt);
+      this.#events?.onDeleted(clock.now() - Math.max(dueAt, tracked.plannedAt));
       return;
     }
     if (result.outcome === 'failed') this.#fail('cannot delete pods', result.error);
@@ -129,8 +131,17 @@ export class Collector {
 
   #track(object: Pod): Tracked | undefined {
     if (object.metadata.deletionTimestamp) return undefined;
-    const pod = podFacts(object, this.#setting.policy, this.#setting.clock.now());
-    return { pod, state: 'waiting', dueAt: undefined, queuedFor: undefined, sent: false, failures: 0 };
+    const now = this.#setting.clock.now();
+    const pod = podFacts(object, this.#setting.policy, now);
+    return {
+      pod,
+      state: 'waiting',
+      dueAt: undefined,
+      plannedAt: now,
+      queuedFor: undefined,
+      sent: false,
+      failures: 0,
+    };
   }
 
   #onPod(after: Tracked | undefined, before: Tracked | undefined): void {
@@ -155,7 +166,9 @@ export class Collector {
   #plan(tracked: Tracked): void {
     const { dueAt } = tracked;
     const verdict = this.#judge(tracked);
-    if (!tracked.sent && verdict.dueAt !== dueAt) this.#enqueue(tracked, verdict.dueAt);
+    if (tracked.sent || verdict.dueAt === dueAt) return;
+    tracked.plannedAt = this.#setting.clock.now();
+    this.#enqueue(tracked, verdict.dueAt);
   }
 
   #judge(tracked: Tracked): Verdict {

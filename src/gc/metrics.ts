@@ -34,7 +34,7 @@ export function collectorMetrics(
   const errors = new Counter({ name: 'lastcall_gc_errors_total', help: 'Requests that failed.', registers });
   const lateness = new Histogram({
     name: 'lastcall_gc_lateness_seconds',
-    help: 'How long after its due time each pod was deleted.',
+    help: 'How long each pod stayed once it was free to go.',
     buckets: [0.1, 0.25, 1, 5, 30, 300, 3600],
     registers,
   });

@@ -23,15 +23,15 @@ export type Owner = OwnerFacts | { unknown: string };
 
 export interface OwnerKind {
   resource: Resource;
-  /** A workflow can be a megabyte, so a page holds few. */
-  pageSize?: number;
+  /** Small pages keep the peak of memory low. A workflow can be a megabyte. */
+  pageSize: number;
   factsOf(object: StoredObject, seenAt: number): OwnerFacts;
 }
 
 export type OwnerKindName = 'Job' | 'Workflow';
 
 export const OWNER_KINDS: Record<OwnerKindName, OwnerKind> = {
-  Job: { resource: JOBS, factsOf: jobFacts },
+  Job: { resource: JOBS, pageSize: 100, factsOf: jobFacts },
   Workflow: { resource: WORKFLOWS, pageSize: 50, factsOf: workflowFacts },
 };
 

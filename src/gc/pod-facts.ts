@@ -71,9 +71,10 @@ export function ownerToRead(pod: PodFacts): OwnerName | undefined {
 }
 
 function ownerOf({ apiVersion, kind, name, uid }: OwnerReference): OwnerName | undefined {
-  // Other groups have kinds of the same names, such as Volcano's Job.
-  const known = isOwnerKind(kind) && apiVersion.startsWith(`${OWNER_KINDS[kind].resource.group}/`);
-  return known ? { kind, name, uid } : undefined;
+  if (!isOwnerKind(kind)) return undefined;
+  // Volcano has a Job too, and an owner looked for under the wrong version would seem to be gone.
+  const { group, version } = OWNER_KINDS[kind].resource;
+  return apiVersion === `${group}/${version}` ? { kind, name, uid } : undefined;
 }
 
 function exemptionOf(

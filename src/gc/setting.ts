@@ -20,5 +20,5 @@ export interface Setting {
 /** Has the server leave out the pods that have not finished. Field selectors have no "or". */
 export function finishedPodsIn({ namespace, labelSelector }: Setting): Scope {
   const fieldSelector = 'status.phase!=Pending,status.phase!=Running,status.phase!=Unknown';
-  return { namespace, labelSelector, fieldSelector, pageSize: 250 };
+  return { namespace, labelSelector, fieldSelector, pageSize: 100 };
 }

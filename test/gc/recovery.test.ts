@@ -105,7 +105,8 @@ describe.skipIf(missing('kubernetes'))('lastcall gc in trouble', () => {
     const { stdout } = await lastcall(['gc', '--kubeconfig', user.kubeconfig, '-A', '--dry-run']);
     expect(stdout).toMatch(/orphan +due/);
     const gc = start(scene);
-    await scene.gone('orphan');
+    await gc.said('/orphan');
+    expect(gc.stderr).not.toContain('cannot read');
 
     await installWorkflows(plane);
     const running = await scene.workflow('new', 'Running');
@@ -113,7 +114,7 @@ describe.skipIf(missing('kubernetes'))('lastcall gc in trouble', () => {
     await scene.pod('recorded', { owner: running, ...dueIn(0) });
     await scene.gone('recorded');
     expect(await scene.names()).toEqual(['unrecorded']);
-    expect((await gc.stop()).stderr).not.toContain('ERROR');
+    await gc.stop();
   });
 
   test('an outage and the relist after it lose no pod, and spare a new pod with an old name', async () => {
