@@ -11,7 +11,8 @@ import { timelineJson } from '../timeline/json.ts';
 import { printJson, tell } from './process.ts';
 import { showTimeline, writeReport } from './report.ts';
 import { supervise } from './run-group.ts';
-import { addRunOptions, fileForCommand, withFlags, type RunFlags } from './run-options.ts';
+import { fileForCommand } from './run-one.ts';
+import { addRunOptions, withFlags, type RunFlags } from './run-options.ts';
 
 export function define(command: Command): void {
   command

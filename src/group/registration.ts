@@ -3,6 +3,7 @@ import { messageOf } from '../errors/errors.ts';
 import { formatDuration, SECOND } from '../time/duration.ts';
 import { retry, type Backoff } from '../time/retry.ts';
 import { childScope, sleep, withTimeout } from '../time/wait.ts';
+import { confirmation } from './confirmation.ts';
 import type { Ports } from './ports.ts';
 import type { Service } from './service.ts';
 
@@ -16,8 +17,6 @@ export interface Withdrawal {
 const KNOCKS: Backoff = { firstMs: 10, longestMs: 200 };
 const KNOCK_LIMIT_MS = SECOND;
 const SLOW_START_MS = 30 * SECOND;
-/** HAProxy has no way to tell, so it is asked: often at first, and less so behind a long request. */
-const CONFIRM_POLL: Backoff = { firstMs: 10, longestMs: 250 };
 
 /** Keeps one service in its balancer, or out of it. */
 export class Registration {
@@ -31,8 +30,8 @@ export class Registration {
   #offered = false;
   #withdrawal: Withdrawal | undefined;
   #withdrawn = false;
-  /** Its port has accepted a connection, so traffic may have found it. */
-  #everUp = false;
+  /** Traffic may have found it. */
+  #reachable = false;
 
   constructor(service: Service, balancer: Balancer, ports: Ports) {
     this.service = service;
@@ -46,6 +45,7 @@ export class Registration {
     this.#offered = true;
     this.#withdrawal = undefined;
     this.#withdrawn = false;
+    this.#reachable ||= this.service.othersRegister;
     // Only a withdrawal makes this give up.
     this.#register(this.#changeIntent()).catch(() => {});
   }
@@ -91,7 +91,7 @@ export class Registration {
       const once = () => withTimeout(clock, KNOCK_LIMIT_MS, signal, (limit) => knock(host, port, limit));
       await retry(clock, { signal, backoff: KNOCKS }, once).finally(cancel);
     }
-    this.#everUp = true;
+    this.#reachable = true;
     await this.#insist('registered', signal, async (limit) => {
       // A withdrawal may have come while this call waited for its turn.
       if (!signal.aborted) await this.#balancer.register(limit);
@@ -115,32 +115,13 @@ export class Registration {
     return { answered, cleared: answered.then(() => this.#clear(done, signal)).catch(() => {}) };
   }
 
-  /** Waits for the balancer's word while it keeps answering, and otherwise for its figure. */
-  async #clear(withdrawn: Promise<void>, signal: AbortSignal): Promise<void> {
+  /** Waits for the balancer's word if it can give one, and otherwise for its figure. */
+  #clear(withdrawn: Promise<void>, signal: AbortSignal): Promise<void> {
     const { clock } = this.#ports;
-    const figureMs = this.#everUp ? this.service.propagationMs : 0;
+    const figureMs = this.#reachable ? this.service.propagationMs : 0;
     const isOut = this.#balancer.isOut?.bind(this.#balancer);
     if (!isOut) return sleep(clock, figureMs, signal);
-    let cancel = () => {};
-    await new Promise<void>((resolve, reject) => {
-      const heard = () => {
-        cancel();
-        cancel = clock.after(this.#withdrawn ? this.service.propagationMs : figureMs, resolve);
-      };
-      const confirm = async () => {
-        await withdrawn;
-        for (const since = clock.monotonic(); ;) {
-          const out = await this.#call(isOut).catch(() => undefined);
-          signal.throwIfAborted();
-          if (out) return;
-          if (out === false) heard();
-          const { firstMs, longestMs } = CONFIRM_POLL;
-          await sleep(clock, Math.min(firstMs + (clock.monotonic() - since) / 20, longestMs), signal);
-        }
-      };
-      heard();
-      confirm().then(resolve, reject);
-    }).finally(() => cancel());
+    return confirmation(clock, () => withdrawn.then(() => this.#call(isOut)), figureMs, signal);
   }
 
   #insist(

@@ -9,6 +9,8 @@ export interface Service extends ServiceTiming {
   entry: ServiceEntry;
   /** How long its balancer is taken to need, when it cannot say so itself. */
   propagationMs: number;
+  /** It can be in rotation without lastcall having put it there, as Auto Scaling does with a target. */
+  othersRegister: boolean;
 }
 
 const LOCAL_CALL_MS = 2 * SECOND;
@@ -17,7 +19,15 @@ const CLOUD_CALL_MS = 5 * SECOND;
 export function serviceOf(entry: ServiceEntry, platform?: string): Service {
   const service = (what: string, callMs: number, balancer: BudgetOptions): Service => {
     const { ms } = autoDelay({ ...balancer, platform });
-    return { entry, name: `${entry.provider} ${what}`, callMs, propagationMs: ms, autoDelayMs: ms };
+    const othersRegister = entry.provider !== 'consul' && entry.provider !== 'readiness';
+    return {
+      entry,
+      name: `${entry.provider} ${what}`,
+      callMs,
+      propagationMs: ms,
+      autoDelayMs: ms,
+      othersRegister,
+    };
   };
   switch (entry.provider) {
     case 'consul':

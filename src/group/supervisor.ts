@@ -23,6 +23,7 @@ export interface GroupResult {
 
 /** Even a group that was killed gets this long to leave its balancers. */
 const RELEASE_AFTER_KILL_MS = SECOND;
+const NEVER = new AbortController().signal;
 
 /** Runs a group from its first start to its release. */
 export class Supervisor {
@@ -74,7 +75,7 @@ export class Supervisor {
     this.#stopRequests++;
     if (this.#stopRequests === 1) return this.#beginStop(`got ${signal}`);
     if (this.#stopRequests === 2) {
-      log.info(`second signal: skipping the delays; a third kills`);
+      log.info('second signal: skipping the delays; a third kills');
       return this.#hurrying.abort();
     }
     this.#killing.abort();
@@ -161,8 +162,6 @@ export class Supervisor {
     await Promise.all(services.map((service) => service.close()));
   }
 }
-
-const NEVER = new AbortController().signal;
 
 function isFinishedMain({ task, state }: TaskRunner): boolean {
   return task.start === 'main' && state === 'done';

@@ -13,6 +13,7 @@ import { program } from './programs.ts';
 export async function startHaproxy({ servers, checkPath, check = 'inter 1s fall 2 rise 1', backend = [] }) {
   const folder = scratchFolder();
   const port = await freePort();
+  const adminPort = await freePort();
   const socket = join(folder, 'admin.sock');
   const serverLine = ({ name, host = '127.0.0.1', port, checkPort = port, options = '' }) =>
     `server ${name} ${host}:${port} ${checkPath ? `check port ${checkPort} ${check}` : ''} ${options}`;
@@ -20,6 +21,7 @@ export async function startHaproxy({ servers, checkPath, check = 'inter 1s fall 
   nbthread 1
   maxconn 2000
   stats socket ${socket} level admin
+  stats socket 127.0.0.1:${adminPort} level admin
 defaults
   mode http
   retries 0
@@ -56,6 +58,7 @@ backend web
     url: `http://127.0.0.1:${port}`,
     port,
     socket,
+    adminPort,
     command,
     stat,
     /** Waits until the server has exactly this status: `UP`, `DOWN`, `MAINT`, `DRAIN` or `no check`. */

@@ -102,11 +102,18 @@ describe.skipIf(missing('haproxy')).concurrent('HAProxy', () => {
     expect(lengthOf(spanOf(ended, 'delay'))).toBeGreaterThanOrEqual(299);
   });
 
-  test('a server that it does not have is named, with the cure', async (context) => {
+  test('asked over TCP for a server that it does not have, it says so with the cure', async (context) => {
     const { expect } = context;
     const { haproxy } = await fleet(['a'], context);
     const run = startCommand(
-      ['--haproxy-socket', haproxy.socket, '--haproxy-server', 'web/z', '--shutdown-delay', '0'],
+      [
+        '--haproxy-socket',
+        `127.0.0.1:${haproxy.adminPort}`,
+        '--haproxy-server',
+        'web/z',
+        '--shutdown-delay',
+        '0',
+      ],
       waiting(),
     );
     await run.said('trying on');

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -179,6 +179,16 @@ test.concurrent('a supervisor that is killed takes every process with it', async
   await run.stop('SIGKILL');
   await until(() => !pidsIn(run.stdout).some(isRunning));
 });
+
+const AS_INIT = ['--user', '--map-root-user', '--pid', '--fork', '--kill-child', '--mount-proc'];
+
+test.skipIf(spawnSync('unshare', [...AS_INIT, 'true']).status !== 0)(
+  'as process 1, it does not wait for the zombies that nobody collects',
+  async ({ expect }) => {
+    const run = [process.execPath, BIN, 'run', '--kill-timeout', '1h', '--', ...sh('sleep 600 & exit 4')];
+    expect((await start('unshare', [...AS_INIT, ...run]).exited).code).toBe(4);
+  },
+);
 
 describe.concurrent('output', () => {
   /** Starts lastcall with a pipe that nobody reads yet. */

@@ -37,7 +37,11 @@ describe('start-up', () => {
   });
 
   test('a prestart task that fails starts no main task, and gives its status', async () => {
-    const tasks = { migrate: { lifecycle: prestart, runs: 1, status: 4 }, app: { leader: true }, last: poststop };
+    const tasks = {
+      migrate: { lifecycle: prestart, runs: 1, status: 4 },
+      app: { leader: true },
+      last: poststop,
+    };
     const { events, status } = await simulate({ tasks }).play();
     expect(names(events)).toEqual(['migrate started', 'last started', 'complete']);
     expect(status).toBe(4);
@@ -66,6 +70,13 @@ describe('start-up', () => {
     expect(times['app signalled']).toBe(0);
   });
 
+  test('a port that never opened keeps its delay where something else may have registered it', async () => {
+    const service = { provider: 'exec', withdraw: ['true'], port: 8080 };
+    expect((await stopped({ tasks: { app: { service } } }, { knock: refuse })).times['app signalled']).toBe(
+      5,
+    );
+  });
+
   test('a registration in flight cannot land after the withdrawal', async () => {
     const calls = ({ clock, note, now }) => ({
       register: async (signal) => {
@@ -79,7 +90,8 @@ describe('start-up', () => {
 });
 
 describe('an auto delay', () => {
-  const signalledAt = async (group, task = {}) => (await stopped({ group, tasks: { app: task } })).times['app signalled'];
+  const signalledAt = async (group, task = {}) =>
+    (await stopped({ group, tasks: { app: task } })).times['app signalled'];
   const readiness = { provider: 'readiness', listen: 8081 };
   const arn = 'arn:aws:elasticloadbalancing:eu-west-1:111122223333:targetgroup/web/abc';
 
@@ -89,7 +101,11 @@ describe('an auto delay', () => {
     ['the word auto', { shutdown_delay: 'auto', service: readiness }, 5],
     ['a platform', { platform: 'aws', service: readiness }, 129],
     ['a platform and no service', { platform: 'GCP' }, 95],
-    ['a kind of balancer before the platform', { platform: 'aws', service: { ...readiness, load_balancer: 'haproxy' } }, 8],
+    [
+      'a kind of balancer before the platform',
+      { platform: 'aws', service: { ...readiness, load_balancer: 'haproxy' } },
+      8,
+    ],
     ['a target group', { service: { provider: 'aws-target-group', arn } }, 129],
     ["an ALB's target group", { service: { provider: 'aws-target-group', arn, load_balancer: 'alb' } }, 25],
     ['zero, which is not unset', { shutdown_delay: 0, platform: 'aws', service: readiness }, 0],
@@ -103,11 +119,16 @@ describe('an auto delay', () => {
   });
 
   test("is given to a sidecar's own service too", async () => {
-    const { times } = await stopped({ tasks: { app: { takes: 1 }, proxy: { lifecycle: sidecar, service: true } } });
+    const { times } = await stopped({
+      tasks: { app: { takes: 1 }, proxy: { lifecycle: sidecar, service: true } },
+    });
     expect(times).toEqual({ 'app signalled': 0, 'proxy service': 1, 'proxy signalled': 6, complete: 6 });
   });
 
-  const confirmingAt = (seconds) => ({ ...haproxy, calls: ({ now }) => ({ isOut: async () => now() >= seconds }) });
+  const confirmingAt = (seconds) => ({
+    ...haproxy,
+    calls: ({ now }) => ({ isOut: async () => now() >= seconds }),
+  });
 
   test("ends at the balancer's word, however far past its figure", async () => {
     expect(await signalledAt({ service: confirmingAt(0.1) })).toBeCloseTo(0.1, 1);
@@ -120,8 +141,17 @@ describe('an auto delay', () => {
   });
 
   test('falls back to the figure when the balancer cannot be asked', async () => {
-    expect(await signalledAt({ service: { ...haproxy, calls: () => ({ withdraw: refuse, isOut: refuse }) } })).toBe(8);
+    expect(
+      await signalledAt({ service: { ...haproxy, calls: () => ({ withdraw: refuse, isOut: refuse }) } }),
+    ).toBe(8);
     expect(await signalledAt({ service: { ...haproxy, calls: () => ({ isOut: refuse }) } })).toBe(8);
+  });
+
+  test('leaves no timer behind when the balancer comes back late', async () => {
+    const calls = ({ now }) => ({ isOut: async () => (now() < 9 ? refuse() : false) });
+    const scene = simulate({ group: { service: { ...haproxy, calls } }, tasks: { app: { takes: 2 } } });
+    scene.stopAt(0);
+    expect([(await scene.play()).times.complete, scene.clock.pendingTimers]).toEqual([10, 0]);
   });
 
   test("is the only kind that the balancer's word shortens", async () => {
@@ -131,8 +161,13 @@ describe('an auto delay', () => {
 
 describe('a withdrawal that fails', () => {
   test('is retried during the delay, which it does not lengthen', async () => {
-    const calls = ({ now, note }) => ({ withdraw: async () => (now() < 1 ? refuse() : note('group service')) });
-    const { times, warnings, status } = await stopped({ group: { shutdown_delay: 6, service: { calls } }, tasks: { app: {} } });
+    const calls = ({ now, note }) => ({
+      withdraw: async () => (now() < 1 ? refuse() : note('group service')),
+    });
+    const { times, warnings, status } = await stopped({
+      group: { shutdown_delay: 6, service: { calls } },
+      tasks: { app: {} },
+    });
     expect(times['group service']).toBeLessThan(4);
     expect(times['app signalled']).toBe(6);
     expect(warnings).toEqual(['consul group is not withdrawn yet, trying on: connection refused']);
@@ -153,7 +188,10 @@ describe('signals', () => {
 
   test('the third kills everything, runs no poststop task, and still deregisters', async () => {
     const calls = ({ note }) => ({ deregister: async () => note('deregistered') });
-    const { times, status } = await stopped({ group: { shutdown_delay: 9, service: { calls } }, tasks }, { at: [0, 1, 2] });
+    const { times, status } = await stopped(
+      { group: { shutdown_delay: 9, service: { calls } }, tasks },
+      { at: [0, 1, 2] },
+    );
     expect(times).toEqual({ 'group service': 0, 'app signalled': 1, deregistered: 2, complete: 2 });
     expect(status).toBe(137);
   });
@@ -177,7 +215,9 @@ describe('restarts', () => {
   const starts = (events) => events.filter(([name]) => name === 'app started').length;
 
   test('end at their limit, and the group with them', async () => {
-    const { events, status } = await simulate({ tasks: { app: { runs: 1, status: 7, restart: { attempts: 2 } } } }).play();
+    const { events, status } = await simulate({
+      tasks: { app: { runs: 1, status: 7, restart: { attempts: 2 } } },
+    }).play();
     expect([starts(events), status]).toEqual([3, 7]);
   });
 
@@ -190,7 +230,11 @@ describe('restarts', () => {
   test('bring back a sidecar that exits cleanly, and not a main task', async () => {
     const restart = { attempts: 1 };
     const tasks = { app: { ends: 5, restart }, proxy: { lifecycle: sidecar, ends: 0, restart } };
-    expect((await simulate({ tasks }).play()).times).toEqual({ 'proxy started': 1, 'proxy signalled': 5, complete: 5 });
+    expect((await simulate({ tasks }).play()).times).toEqual({
+      'proxy started': 1,
+      'proxy signalled': 5,
+      complete: 5,
+    });
   });
 
   test.each([
@@ -206,11 +250,18 @@ describe('restarts', () => {
     const tasks = { migrate: { lifecycle: prestart, runs: 2 }, app: { takes: 1 }, last: poststop };
     const scene = simulate({ group: { restart_signal: 'hup' }, tasks });
     scene.signalAt(0, 'SIGHUP');
-    expect((await scene.play()).times).toEqual({ 'app signalled': 0, 'migrate started': 1, 'app started': 3 });
+    expect((await scene.play()).times).toEqual({
+      'app signalled': 0,
+      'migrate started': 1,
+      'app started': 3,
+    });
   });
 
   test('give way to a stop, which signals no task twice', async () => {
-    const scene = simulate({ group: { restart_signal: 'hup', shutdown_delay: 3 }, tasks: { app: { takes: 5 } } });
+    const scene = simulate({
+      group: { restart_signal: 'hup', shutdown_delay: 3 },
+      tasks: { app: { takes: 5 } },
+    });
     scene.signalAt(0, 'SIGHUP');
     scene.stopAt(4);
     const { times, status } = await scene.play();
@@ -239,9 +290,17 @@ describe('a deadline', () => {
 describe('the exit status', () => {
   test.each([
     ["the leader's", { app: { leader: true, ends: 0, status: 3 }, other: { ignores: true } }, 3],
-    ["the leader's, though a follower is killed", { app: { leader: true, ends: 0 }, other: { ignores: true } }, 0],
+    [
+      "the leader's, though a follower is killed",
+      { app: { leader: true, ends: 0 }, other: { ignores: true } },
+      0,
+    ],
     ['that of a failure which ended the group', { app: { leader: true }, other: { ends: 0, status: 5 } }, 5],
-    ["the first failed task's", { a: { ignores: true }, b: { ends: 1, status: 6, ignores: true }, c: { ends: 0 } }, 6],
+    [
+      "the first failed task's",
+      { a: { ignores: true }, b: { ends: 1, status: 6, ignores: true }, c: { ends: 0 } },
+      6,
+    ],
     ["a failed poststop task's", { a: { ends: 0 }, last: { ...poststop, status: 8 } }, 8],
     ['a failure for a stop signal that nobody asked for', { a: { ends: 0, status: 143 } }, 143],
   ])('is %s', async (_, tasks, status) => {
@@ -251,5 +310,9 @@ describe('the exit status', () => {
 
 test('a proxy outlives an application that takes minutes to finish', async () => {
   const tasks = { app: { kill_timeout: '10m', takes: 400 }, proxy: { lifecycle: sidecar, kill_timeout: 5 } };
-  expect((await stopped({ tasks })).times).toEqual({ 'app signalled': 0, 'proxy signalled': 400, complete: 400 });
+  expect((await stopped({ tasks })).times).toEqual({
+    'app signalled': 0,
+    'proxy signalled': 400,
+    complete: 400,
+  });
 });
