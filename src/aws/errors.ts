@@ -21,6 +21,13 @@ const THROTTLED = /^(Throttling(Exception)?|RequestLimitExceeded|RequestThrottle
 const REJECTED_CREDENTIALS =
   /^(InvalidClientTokenId|UnrecognizedClientException|AuthFailure|ExpiredToken(Exception)?|SignatureDoesNotMatch|InvalidSignatureException|InvalidSecurity|InvalidIdentityTokenException)$/;
 
+/** The fault is AWS's own or the account's, so another machine would fare no better. */
+export function isAnswer(error: unknown): boolean {
+  if (error instanceof AwsError)
+    return /^(Internal(Failure|Error)|ServiceUnavailable|Unavailable|ResourceContention)/.test(error.code);
+  return error instanceof DeniedError || error instanceof ThrottledError;
+}
+
 /** Says what failed and what would cure it. The original is not kept as a cause: it holds the signed request. */
 export function explain(call: AwsCall, error: unknown): Error {
   const code = error instanceof Error ? error.name : 'Error';

@@ -25,7 +25,7 @@ export function graceFinding(pod: Pod, hold: GroupHold, setup: Setup): Finding |
   const holdMs = holdDeadline(
     { heartbeat, heartbeatIntervalMs, heartbeatUntilMs },
     hook,
-    { since: 0, heartbeatsDenied },
+    { since: 0, heartbeatsLost: heartbeatsDenied },
     0,
   );
   if (graceMs <= holdMs || isFinished(pod) || isMirror(pod) || owner?.kind === 'DaemonSet') return undefined;

@@ -11,8 +11,3 @@ export class DeniedError extends Error {
 
 /** An API asked its callers to slow down. */
 export class ThrottledError extends Error {}
-
-/** The API was reached, and said no. */
-export function isRefusal(error: unknown): boolean {
-  return error instanceof DeniedError || error instanceof ThrottledError;
-}

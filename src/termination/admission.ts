@@ -33,12 +33,13 @@ export async function admit(
   if (!sighting.machine.managed) return 'unmanaged';
   if (kind === 'launch') return { sighting, provenWithoutNode: false };
 
-  // What the poll or the metadata says is so now. A message may be a replay.
   const stage = member === 'unasked' ? undefined : member ? stageOf(member.state) : 'over';
-  if (stage === 'serving') return tooFreshToDoubt ? 'deferred' : 'stale';
+  const mayLag = stage === 'serving' || (!member && sighting.machine.state === 'running');
+  if (mayLag) return tooFreshToDoubt ? 'deferred' : 'stale';
   if (stage === 'over' || stage === 'retained') return 'stale';
+  // What the poll or the metadata says is so now. A message may be a replay.
   const live = kind === 'scale-in' && notice.source !== 'queue';
-  if (!live && !notice.cancelled && hasExpired(notice, { ...sighting, stage }, clock.now())) return 'stale';
+  if (!live && !notice.cancelled && hasExpired(notice, sighting, clock.now())) return 'stale';
 
   if (host.node(instanceId)) return { sighting, provenWithoutNode: false };
   const group = notice.action?.group ?? sighting.machine.group;
@@ -46,6 +47,7 @@ export async function admit(
     // Another cluster's agent may share the queue, and has until the machine is gone to take the message.
     return sighting.machine.state === 'terminated' && !tooFreshToDoubt ? 'stale' : 'foreign';
   }
+  if (kind === 'state-change') return 'stale';
   const provenWithoutNode = (await host.lookUp(instanceId, signal)) === undefined;
   // With no node, only a hook is left to release, or time for one to join before a spot notice runs out.
   const matters = kind === 'scale-in' || kind === 'spot';

@@ -18,8 +18,6 @@ export interface CoordinatorOptions {
   /** Whether to search the nodes' Auto Scaling groups for scale-ins. */
   pollsGroups: boolean;
   role: Role;
-  /** Told what became of each notice that a source delivers. */
-  onDisposition?: (notice: Notice, disposition: Disposition) => void;
 }
 
 /** Turns notices into terminations, and resumes those that it finds on the nodes. */
@@ -128,7 +126,6 @@ export class Coordinator {
         { instance: notice.instanceId, kind: notice.kind },
         `notice is ${disposition}`,
       );
-      this.#options.onDisposition?.(notice, disposition);
       return disposition;
     };
     await Promise.all(this.#options.sources.map((source) => source(deliver, signal)));

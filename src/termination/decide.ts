@@ -25,6 +25,8 @@ export interface Situation {
   /** For how long this agent has been in charge of the termination. */
   ageMs: number;
   stalled: boolean;
+  /** It has rebooted since it was first drained, ahead of its maintenance. */
+  rebooted: boolean;
   outcome?: DrainOutcome;
 }
 
@@ -51,6 +53,9 @@ const OVERTIME_MS = 2 * MINUTE;
 /** What even the last resort has not moved in this time is stuck for good, as behind a finalizer. */
 const STUCK_MS = 5 * MINUTE;
 
+/** A reboot puts the node back in service, but most maintenance is still to come, so it drains once more. */
+const LEAD_AFTER_REBOOT_MS = 30 * MINUTE;
+
 export function decide(situation: Situation, policy: Policy, now: number): Decision {
   const reviews: number[] = [];
   const reached = (leftMs: number): boolean => {
@@ -66,10 +71,11 @@ type Reached = (leftMs: number) => boolean;
 type Verdict = Omit<Decision, 'reviewInMs'>;
 
 function decideVoluntary(situation: Situation, policy: Policy, now: number, reached: Reached): Verdict {
+  const leadMs = Math.min(policy.maintenanceLeadMs, situation.rebooted ? LEAD_AFTER_REBOOT_MS : Infinity);
   const asked = situation.notices.map((notice) => {
     reached(endOf(notice) - now);
     if (notice.kind === 'rebalance') return policy.rebalance;
-    return reached((notice.window?.start ?? now) - policy.maintenanceLeadMs - now) ? 'drain' : 'none';
+    return reached((notice.window?.start ?? now) - leadMs - now) ? 'drain' : 'none';
   });
   if (!asked.includes('drain')) {
     return { withdrawal: asked.includes('cordon') ? 'cordon' : asked.includes('avoid') ? 'avoid' : 'none' };
@@ -99,8 +105,10 @@ function decideDying(situation: Situation, policy: Policy, now: number, reached:
   const stalled = situation.stalled || (hold?.open === true && reached(stallMs - situation.idleMs));
   const stuck = situation.stalled && (!mayForce || reached(Math.min(stallMs, STUCK_MS) - situation.idleMs));
   const marginMs = Math.min(RELEASE_MARGIN_MS, (hold?.timeoutMs ?? Infinity) / 4);
+  // Completing on a guess would only take time from pods that are stopping.
+  const mayHaveLonger = hold?.estimated === true && mayForce && (progress?.moving ?? true);
   const outOfTime =
-    (held !== undefined && reached(held.deadline - marginMs - now)) ||
+    (held !== undefined && reached(held.deadline - marginMs - now) && !mayHaveLonger) ||
     (fixed !== undefined && reached(Math.max(fixed.deadline - now, LATE_START_MS - situation.ageMs)));
   const givesUp =
     outOfTime || stuck || progress?.state === 'failed' || (hold?.stage === 'retained' && !fixed);

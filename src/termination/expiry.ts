@@ -32,15 +32,20 @@ export function hasExpired(notice: Notice, evidence: Evidence, now: number): boo
         (machine.state === 'running' && checkedAt > (notice.deadline ?? notice.sentAt) + SPARED_AFTER_MS)
       );
     case 'maintenance':
-      return restarted || rebooted || now >= endOf(notice);
+      return restarted || (rebooted && hasBegun(notice, now)) || now >= endOf(notice);
     default:
       return restarted || now >= endOf(notice);
   }
 }
 
-/** When a voluntary notice runs out. */
+function hasBegun({ window }: Notice, now: number): boolean {
+  return now >= (window?.start ?? now);
+}
+
+/** When a voluntary notice runs out. A retirement can end when it starts, and happens after that. */
 export function endOf({ window, sentAt }: Notice): number {
-  return window?.end ?? (window?.start ?? sentAt) + OPEN_ENDED_MS;
+  const { start = sentAt, end = start } = window ?? {};
+  return end > start ? end : start + OPEN_ENDED_MS;
 }
 
 const MOST_REMEMBERED = 20_000;

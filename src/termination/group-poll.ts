@@ -1,5 +1,6 @@
+import { isAnswer } from '../aws/errors.ts';
 import { messageOf } from '../errors/errors.ts';
-import { DeniedError, isRefusal } from '../errors/remote.ts';
+import { DeniedError, ThrottledError } from '../errors/remote.ts';
 import { MINUTE } from '../time/duration.ts';
 import { backoffMs } from '../time/retry.ts';
 import { sleep } from '../time/wait.ts';
@@ -44,9 +45,8 @@ export class GroupPoll {
         this.silentSince = undefined;
       } catch (error) {
         if (signal.aborted) return;
-        const answered = isRefusal(error);
-        this.silentSince = answered ? undefined : (this.silentSince ?? startedAt);
-        if (answered) throttles++;
+        this.silentSince = isAnswer(error) ? undefined : (this.silentSince ?? startedAt);
+        if (error instanceof ThrottledError || error instanceof DeniedError) throttles++;
         log.warn(`cannot poll Auto Scaling: ${messageOf(error)}`);
       }
       // Heartbeats draw on the same API budget, and come first.
@@ -74,7 +74,7 @@ export class GroupPoll {
       if (!notice) continue;
       const key = `${member.instanceId} ${member.state}`;
       this.#handled.add(key);
-      if (hold || handled.has(key)) continue;
+      if ((hold && notice.kind === 'scale-in') || handled.has(key)) continue;
       void this.#options.deliver(notice, member, askedAt).then((disposition) => {
         if (disposition === 'deferred') this.#handled.delete(key);
       });

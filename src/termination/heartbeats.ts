@@ -12,14 +12,21 @@ export interface Pulse {
   onResult(error?: unknown): void;
 }
 
+const PASSING_FAULT_MS = 30_000;
+
 /** Sends one heartbeat at once and then one each interval, in a loop that waits for nothing else. */
 export class Heartbeats {
   /** When the last accepted heartbeat was sent. */
   lastAt: number | undefined;
+  /** Twice in a row, since a policy that is being changed can deny once. */
   denied = false;
+  /** They have failed for a whole interval, and for longer than a passing fault lasts. */
+  failing = false;
   readonly wakeup: Wakeup;
   readonly #clock: Clock;
   readonly #pulse: Pulse;
+  #failingSince: number | undefined;
+  #lastError: unknown;
 
   constructor(clock: Clock, pulse: Pulse) {
     this.#clock = clock;
@@ -56,12 +63,16 @@ export class Heartbeats {
       if (!(await withTimeout(this.#clock, limitMs, signal, (bounded) => this.#pulse.beat(bounded))))
         return false;
       this.lastAt = sentAt;
-      this.denied = false;
+      this.denied = this.failing = false;
+      this.#failingSince = this.#lastError = undefined;
       this.#pulse.onResult();
       return true;
     } catch (error) {
       if (signal.aborted) return false;
-      this.denied ||= error instanceof DeniedError;
+      this.#failingSince ??= sentAt;
+      this.failing = this.#clock.now() - this.#failingSince >= Math.max(intervalMs, PASSING_FAULT_MS);
+      this.denied ||= error instanceof DeniedError && this.#lastError instanceof DeniedError;
+      this.#lastError = error;
       this.#pulse.onResult(error);
       return false;
     }

@@ -3,11 +3,11 @@ import type { Logger } from '../telemetry/logger.ts';
 import { formatDuration, HOUR, MINUTE } from '../time/duration.ts';
 import { retry } from '../time/retry.ts';
 import { Wakeup } from '../time/wakeup.ts';
-import type { AutoScaling, Machine, Member } from './cloud.ts';
+import type { AutoScaling, Hook, Machine, Member } from './cloud.ts';
 import type { Context } from './context.ts';
 import type { Happening } from './events.ts';
 import { heartbeatIntervalMs, type Timeouts } from './hold-timing.ts';
-import type { GroupSettings, HookDirectory } from './hooks.ts';
+import type { HookDirectory } from './hooks.ts';
 import { READ_LAG_MS } from './lifecycle.ts';
 import type { Notice } from './notice.ts';
 import type { StoredHold } from './record.ts';
@@ -32,10 +32,14 @@ const FAILURES_THAT_MEAN_UNREACHABLE = 6;
 /** Finds out what a hold needs to know: how far the scale-in is, and which hooks are ours. */
 export class HoldFacts {
   readonly scaleIn: ScaleIn;
-  settings: GroupSettings | undefined;
+  /** Present once looked up. `all` is absent if we may not read them. */
+  hooks: { all?: Hook[] } | undefined;
+  /** Absent until the first look-up has ended, and false for as long as look-ups fail. */
+  retains: boolean | undefined;
   readonly #options: HoldOptions;
   readonly #wakeup: Wakeup;
-  #settingsFailed = false;
+  #hooksFailed = false;
+  #retentionKnown = false;
   #memberWanted = true;
   #memberFailures = 0;
   #observedAt = 0;
@@ -52,26 +56,26 @@ export class HoldFacts {
 
   get ownHooks(): string[] {
     const { group, notices } = this.scaleIn;
-    if (group === undefined || !(this.settings || this.#settingsFailed)) return [];
-    return this.#options.directory.own(group, 'terminate', this.settings?.hooks, notices);
+    if (group === undefined || !(this.hooks || this.#hooksFailed)) return [];
+    return this.#options.directory.own(group, 'terminate', this.hooks?.all, notices);
   }
 
   /** A hook that sends through SNS shows that it is ours only when its message arrives. */
   get hookMayProveOurs(): boolean {
-    if (!this.settings) return true;
+    if (!this.hooks) return true;
     const { clock, policy } = this.#options.context;
-    const { hooks } = this.settings;
+    const hooks = this.hooks.all;
     const unproven =
       hooks?.some(({ transition, target }) => transition === 'terminate' && target === 'topic') ?? true;
-    const messageMayCome = clock.now() - (this.scaleIn.since ?? Infinity) < READ_LAG_MS;
+    const messageMayCome = clock.now() - (this.scaleIn.seenWaitingAt ?? Infinity) < READ_LAG_MS;
     return unproven && messageMayCome && policy.hookNames.length === 0 && this.ownHooks.length === 0;
   }
 
   /** The tightest of our hooks'. */
   get timeouts(): Timeouts | undefined {
     const own = this.ownHooks;
-    if (!this.settings || own.length === 0) return undefined;
-    const hooks = this.settings.hooks?.filter(({ name }) => own.includes(name)) ?? [ASSUMED_TIMEOUTS];
+    if (!this.hooks || own.length === 0) return undefined;
+    const hooks = this.hooks.all?.filter(({ name }) => own.includes(name)) ?? [ASSUMED_TIMEOUTS];
     return {
       timeoutMs: Math.min(...hooks.map((hook) => hook.timeoutMs)),
       globalTimeoutMs: Math.min(...hooks.map((hook) => hook.globalTimeoutMs)),
@@ -79,8 +83,7 @@ export class HoldFacts {
   }
 
   hear(notice: Notice): void {
-    this.#options.directory.hear(notice);
-    this.scaleIn.hear(notice);
+    this.scaleIn.hear(notice, this.#options.context.clock.now());
     this.#changed();
   }
 
@@ -102,11 +105,16 @@ export class HoldFacts {
     const onFailure = (error: unknown) => tell({ type: 'failed', step: 'look-up', error });
     while (!signal.aborted) {
       await retry(context.clock, { signal, onFailure }, async () => {
-        const lookUps = [this.#learnMember(signal), this.#learnSettings(), this.#learnSince(signal)];
+        const lookUps = [
+          this.#learnMember(signal),
+          this.#learnHooks(),
+          this.#learnRetention(),
+          this.#learnSince(signal),
+        ];
         for (const result of await Promise.allSettled(lookUps))
           if (result.status === 'rejected') throw result.reason;
       });
-      await this.#wakeup.wait(this.#overdueInMs(), signal);
+      await this.#wakeup.wait(Math.min(this.#overdueInMs(), this.#estimateDueInMs()), signal);
       this.#memberWanted ||= this.#overdueInMs() <= 0;
     }
   }
@@ -135,25 +143,45 @@ export class HoldFacts {
     }
   }
 
-  async #learnSettings(): Promise<void> {
+  async #learnHooks(): Promise<void> {
     const { group } = this.scaleIn;
-    if (this.settings || group === undefined || this.#options.stored?.result) return;
+    if (this.hooks || group === undefined || this.#options.stored?.result) return;
     try {
-      this.settings = await this.#options.directory.settings(group);
-      this.#reportSettings(group);
+      this.hooks = { all: await this.#options.directory.hooks(group) };
+      this.#reportHooks(group);
     } catch (error) {
-      this.#settingsFailed = true;
+      this.#hooksFailed = true;
       throw error;
     } finally {
       this.#changed();
     }
   }
 
+  async #learnRetention(): Promise<void> {
+    const { group } = this.scaleIn;
+    if (this.#retentionKnown || group === undefined || this.#options.stored?.result) return;
+    try {
+      this.retains = await this.#options.directory.retainsAbandoned(group);
+      this.#retentionKnown = true;
+    } finally {
+      this.retains ??= false;
+      this.#changed();
+    }
+  }
+
+  /** The scaling activity began minutes before the action, so a message that may still come is waited for. */
+  #estimateDueInMs(): number {
+    const { stage, since, seenWaitingAt } = this.scaleIn;
+    if (stage !== 'waiting' || since !== undefined || seenWaitingAt === undefined) return Infinity;
+    const patienceMs = Math.min(READ_LAG_MS, (this.timeouts?.timeoutMs ?? Infinity) / 3);
+    return seenWaitingAt + patienceMs - this.#options.context.clock.now();
+  }
+
   async #learnSince(signal: AbortSignal): Promise<void> {
-    const { group, stage, since } = this.scaleIn;
-    if (stage !== 'waiting' || since !== undefined || group === undefined) return;
-    const { autoScaling, context, machine } = this.#options;
-    let start = context.clock.now();
+    const { group, seenWaitingAt } = this.scaleIn;
+    if (group === undefined || seenWaitingAt === undefined || this.#estimateDueInMs() > 0) return;
+    const { autoScaling, machine } = this.#options;
+    let start = seenWaitingAt;
     try {
       start = (await autoScaling.activityStart({ group, instanceId: machine.instanceId }, signal)) ?? start;
     } catch (error) {
@@ -163,10 +191,10 @@ export class HoldFacts {
     this.#changed();
   }
 
-  #reportSettings(group: string): void {
+  #reportHooks(group: string): void {
     const { log, context } = this.#options;
     const { timeouts, ownHooks } = this;
-    const all = this.settings?.hooks?.filter(({ transition }) => transition === 'terminate');
+    const all = this.hooks?.all?.filter(({ transition }) => transition === 'terminate');
     if (timeouts) {
       const fields = { hooks: ownHooks.join(), timeout: formatDuration(timeouts.timeoutMs) };
       log.info(

@@ -20,7 +20,8 @@ export interface HoldHistory {
   /** When the lifecycle action began. */
   since: number;
   lastHeartbeatAt?: number;
-  heartbeatsDenied: boolean;
+  /** Denied, or failing for so long that none can be counted on. */
+  heartbeatsLost: boolean;
 }
 
 export function heartbeatsEndAt(policy: HeartbeatPolicy, since: number): number {
@@ -34,9 +35,9 @@ export function holdDeadline(
   history: HoldHistory,
   now: number,
 ): number {
-  const { since, lastHeartbeatAt = since, heartbeatsDenied } = history;
+  const { since, lastHeartbeatAt = since, heartbeatsLost } = history;
   const endAt = heartbeatsEndAt(policy, since);
-  const stillBeating = !heartbeatsDenied && now < endAt;
+  const stillBeating = !heartbeatsLost && now < endAt;
   const lastToCome = stillBeating ? endAt - heartbeatIntervalMs(policy, timeouts.timeoutMs) : since;
   return Math.min(
     since + timeouts.globalTimeoutMs,

@@ -5,7 +5,7 @@ import type { Action, ActionReply, Member, Result } from './cloud.ts';
 import { Heartbeats } from './heartbeats.ts';
 import { HoldFacts, type HoldOptions } from './hold-facts.ts';
 import { heartbeatIntervalMs, heartbeatsEndAt, holdDeadline } from './hold-timing.ts';
-import type { Stage } from './lifecycle.ts';
+import { READ_LAG_MS, type Stage } from './lifecycle.ts';
 import type { Notice } from './notice.ts';
 import type { StoredHold } from './record.ts';
 
@@ -21,28 +21,33 @@ export interface HoldStatus {
   retains: boolean;
   since?: number;
   deadline?: number;
+  /** The deadline is a lower bound: the hook may well hold for longer. */
+  estimated: boolean;
   timeoutMs?: number;
   goingSince?: number;
   result?: Result;
 }
 
-/** An action can be a moment behind the state or message that announces it. */
-const REFUSALS_THAT_MEAN_OVER = 4;
+/** The hooks of one scale-in all send their messages within this time. */
+const SIDE_BY_SIDE_MS = 5000;
 
 /** Keeps one machine alive through our lifecycle hooks, and completes them when told to. */
 export class Hold {
   readonly #options: HoldOptions;
   readonly #facts: HoldFacts;
   readonly #heartbeats: Heartbeats;
-  /** How often in a row each hook has said that it has no action. */
-  readonly #refusals = new Map<string, number>();
-  readonly #completed = new Set<string>();
+  /** For each hook: whether its action has answered, or since when it has been said not to exist. */
+  readonly #replies = new Map<string, 'there' | 'completed' | 'over' | number>();
+  /** An earlier agent sent heartbeats, and did not store when. */
+  readonly #takenOverAt: number | undefined;
   #result: Result | undefined;
 
   constructor(options: HoldOptions) {
     const { context, autoScaling, stored } = options;
     this.#options = options;
     this.#result = stored?.result;
+    const unrecorded = stored?.since !== undefined && stored.lastHeartbeatAt === undefined;
+    this.#takenOverAt = unrecorded && context.policy.heartbeat ? context.clock.now() : undefined;
     this.#heartbeats = new Heartbeats(context.clock, {
       intervalMs: () => this.#heartbeatIntervalMs(),
       beat: (signal) => this.#callOpenHooks((action) => autoScaling.heartbeat(action, signal)),
@@ -61,8 +66,16 @@ export class Hold {
   }
 
   hear(notice: Notice): void {
-    if (notice.action) this.#refusals.delete(notice.action.hook);
+    if (notice.action && this.#replies.get(notice.action.hook) === 'over')
+      this.#replies.delete(notice.action.hook);
     this.#facts.hear(notice);
+  }
+
+  /** The notice is of a later action than the one that this hold has seen end. */
+  precedes({ action, sentAt }: Notice): boolean {
+    const { since = sentAt, goingSince } = this.#facts.scaleIn;
+    const ended = this.#result !== undefined || goingSince !== undefined;
+    return ended && action !== undefined && sentAt > since + SIDE_BY_SIDE_MS;
   }
 
   observe(member: Member | undefined, askedAt: number): void {
@@ -70,13 +83,16 @@ export class Hold {
   }
 
   status(): HoldStatus {
-    const { scaleIn, settings, timeouts, unreachable, hookMayProveOurs } = this.#facts;
-    const { stage, since, goingSince } = scaleIn;
+    const { scaleIn, retains, timeouts, unreachable, hookMayProveOurs } = this.#facts;
+    const { stage, since, doubtMs, goingSince } = scaleIn;
     const { clock, policy } = this.#options.context;
     const open = this.#openHooks().length > 0;
     const underWay = !this.#result && (stage === undefined || stage === 'leaving' || stage === 'waiting');
-    const history = { lastHeartbeatAt: this.#heartbeats.lastAt, heartbeatsDenied: this.#heartbeats.denied };
-    const timed = open && timeouts && since !== undefined;
+    const { lastAt, denied, failing } = this.#heartbeats;
+    const presumedAt =
+      this.#takenOverAt && this.#takenOverAt - heartbeatIntervalMs(policy, timeouts?.timeoutMs);
+    const history = { lastHeartbeatAt: lastAt ?? presumedAt, heartbeatsLost: denied || failing };
+    const timed = open && timeouts && since !== undefined && retains !== undefined;
     return {
       stage,
       since,
@@ -84,7 +100,12 @@ export class Hold {
       open,
       unreachable,
       holds: underWay && (this.#unfinishedHooks().length > 0 || hookMayProveOurs),
-      retains: settings?.retainsAbandoned ?? false,
+      retains: retains ?? false,
+      estimated:
+        doubtMs > 2 * policy.pollIntervalMs ||
+        !this.#facts.hooks?.all ||
+        (failing && !denied) ||
+        (lastAt === undefined && presumedAt !== undefined),
       deadline: timed ? holdDeadline(policy, timeouts, { ...history, since }, clock.now()) : undefined,
       timeoutMs: timeouts?.timeoutMs,
       result: this.#result,
@@ -107,8 +128,8 @@ export class Hold {
     const onFailure = (error: unknown) => tell({ type: 'failed', step: 'release', error });
     const complete = async (action: Action) => {
       const reply = await autoScaling.complete(action, result, signal);
-      if (reply === 'accepted') this.#completed.add(action.hook);
-      if (this.#completed.size > 0 && this.#unfinishedHooks().length === 0) this.#result = result;
+      if (reply === 'accepted') this.#replies.set(action.hook, 'completed');
+      if (reply === 'accepted' && this.#unfinishedHooks().length === 0) this.#result = result;
       return reply;
     };
     await retry(
@@ -127,17 +148,17 @@ export class Hold {
 
   #unfinishedHooks(): string[] {
     const isOver = (hook: string) =>
-      this.#completed.has(hook) || (this.#refusals.get(hook) ?? 0) >= REFUSALS_THAT_MEAN_OVER;
+      this.#replies.get(hook) === 'completed' || this.#replies.get(hook) === 'over';
     return this.#result ? [] : this.#facts.ownHooks.filter((hook) => !isOver(hook));
   }
 
   #heartbeatIntervalMs(): number | undefined {
     const { clock, policy } = this.#options.context;
-    const { scaleIn, settings, timeouts } = this.#facts;
+    const { scaleIn, hooks, timeouts } = this.#facts;
     const now = clock.now();
     if (this.#openHooks().length === 0 || now >= heartbeatsEndAt(policy, scaleIn.since ?? now))
       return undefined;
-    return heartbeatIntervalMs(policy, settings?.hooks && timeouts?.timeoutMs);
+    return heartbeatIntervalMs(policy, hooks?.all && timeouts?.timeoutMs);
   }
 
   /** Resolves to whether any hook accepted the call. */
@@ -147,12 +168,21 @@ export class Hold {
     const replies = await Promise.all(
       this.#openHooks().map(async (hook) => {
         const reply = await call({ group, hook, instanceId });
-        this.#refusals.set(hook, reply === 'accepted' ? 0 : (this.#refusals.get(hook) ?? 0) + 1);
+        this.#note(hook, reply);
         return reply;
       }),
     );
     if (replies.includes('no-action')) this.#facts.recheck();
     return replies.includes('accepted');
+  }
+
+  /** An action that has never answered may only be behind the state or message that announces it. */
+  #note(hook: string, reply: ActionReply): void {
+    const now = this.#options.context.clock.monotonic();
+    const before = this.#replies.get(hook) ?? now;
+    if (before === 'completed') return;
+    const lagging = typeof before === 'number' && now - before < READ_LAG_MS && !this.#facts.scaleIn.missing;
+    this.#replies.set(hook, reply === 'accepted' ? 'there' : lagging ? before : 'over');
   }
 
   #reportHeartbeat(error: unknown): void {

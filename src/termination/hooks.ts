@@ -23,21 +23,18 @@ export function ownHooks(
   );
 }
 
-export interface GroupSettings {
-  /** Absent if we may not read them. */
-  hooks?: Hook[];
-  retainsAbandoned: boolean;
-}
-
 /** Long enough for a wave of notices to share one look-up, short enough to see an edited hook. */
 const FRESH_MS = 10_000;
+
+type Recent<T> = Map<string, { at: number; answer: Promise<T> }>;
 
 /** What is known of each group's hooks. */
 export class HookDirectory {
   readonly #context: Context;
   readonly #autoScaling: AutoScaling;
   readonly #signal: AbortSignal;
-  readonly #lookUps = new Map<string, { at: number; settings: Promise<GroupSettings> }>();
+  readonly #hooks: Recent<Hook[] | undefined> = new Map();
+  readonly #retention: Recent<boolean> = new Map();
   readonly #heardFrom = new Map<string, Set<string>>();
   readonly #reportedDenials = new Set<string>();
 
@@ -47,6 +44,7 @@ export class HookDirectory {
     this.#signal = signal;
   }
 
+  /** For notices from the queue alone: a record speaks for no machine but its own. */
   hear({ action }: Notice): void {
     if (!action?.addressedToUs) return;
     this.#heardFrom.set(action.group, new Set(this.#heardFrom.get(action.group)).add(action.hook));
@@ -55,36 +53,39 @@ export class HookDirectory {
   /** The names of our hooks. Without the group's hooks, those that need no look-up to be sure of. */
   own(group: string, transition: Hook['transition'], hooks: Hook[] | undefined, notices: Notice[]): string[] {
     const { hookNames } = this.#context.policy;
-    if (hooks)
-      return ownHooks(hooks, transition, hookNames, this.#heardFrom.get(group)).map(({ name }) => name);
-    if (hookNames.length > 0) return [...hookNames];
-    return [...new Set(notices.flatMap(({ action }) => (action?.addressedToUs ? [action.hook] : [])))];
+    const addressed = notices.flatMap(({ action }) => (action?.addressedToUs ? [action.hook] : []));
+    if (!hooks) return [...new Set(hookNames.length > 0 ? hookNames : addressed)];
+    const heardFrom = new Set([...addressed, ...(this.#heardFrom.get(group) ?? [])]);
+    return ownHooks(hooks, transition, hookNames, heardFrom).map(({ name }) => name);
   }
 
-  settings(group: string): Promise<GroupSettings> {
+  /** `undefined` if we may not read them. */
+  hooks(group: string): Promise<Hook[] | undefined> {
+    const consequence =
+      'hooks are assumed to time out after 5m, and one that EventBridge delivers needs --hook-name';
+    return this.#shared(this.#hooks, group, () =>
+      this.#unlessDenied(this.#autoScaling.hooks(group, this.#signal), consequence),
+    );
+  }
+
+  retainsAbandoned(group: string): Promise<boolean> {
+    return this.#shared(this.#retention, group, async () => {
+      const consequence = 'groups are assumed not to retain abandoned instances';
+      const groups = await this.#unlessDenied(this.#autoScaling.groups([group], this.#signal), consequence);
+      return groups?.[0]?.retainsAbandoned ?? false;
+    });
+  }
+
+  #shared<T>(recent: Recent<T>, group: string, lookUp: () => Promise<T>): Promise<T> {
     const now = this.#context.clock.monotonic();
-    for (const [name, { at }] of this.#lookUps) if (now - at > FRESH_MS) this.#lookUps.delete(name);
-    let settings = this.#lookUps.get(group)?.settings;
-    if (!settings) {
-      settings = this.#lookUp(group);
-      this.#lookUps.set(group, { at: now, settings });
-      settings.catch(() => this.#lookUps.delete(group));
+    for (const [name, { at }] of recent) if (now - at > FRESH_MS) recent.delete(name);
+    let answer = recent.get(group)?.answer;
+    if (!answer) {
+      answer = lookUp();
+      recent.set(group, { at: now, answer });
+      answer.catch(() => recent.delete(group));
     }
-    return settings;
-  }
-
-  async #lookUp(group: string): Promise<GroupSettings> {
-    const [hooks, groups] = await Promise.all([
-      this.#unlessDenied(
-        this.#autoScaling.hooks(group, this.#signal),
-        'hooks are assumed to time out after 5m, and one that EventBridge delivers needs --hook-name',
-      ),
-      this.#unlessDenied(
-        this.#autoScaling.groups([group], this.#signal),
-        'groups are assumed not to retain abandoned instances',
-      ),
-    ]);
-    return { hooks, retainsAbandoned: groups?.[0]?.retainsAbandoned ?? false };
+    return answer;
   }
 
   async #unlessDenied<T>(call: Promise<T>, consequence: string): Promise<T | undefined> {

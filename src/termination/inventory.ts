@@ -1,8 +1,8 @@
+import { isAnswer } from '../aws/errors.ts';
 import { messageOf } from '../errors/errors.ts';
-import { isRefusal } from '../errors/remote.ts';
 import { MINUTE } from '../time/duration.ts';
 import { backoffMs } from '../time/retry.ts';
-import { withTimeout } from '../time/wait.ts';
+import { sleep, withTimeout } from '../time/wait.ts';
 import { Wakeup } from '../time/wakeup.ts';
 import type { Context } from './context.ts';
 import type { Sighting } from './machine-watch.ts';
@@ -75,11 +75,11 @@ export class Inventory {
           this.#context.log.warn(`cannot look up the nodes' instances: ${messageOf(error)}`);
         failures++;
         this.silentSince =
-          isRefusal(error) || this.groups.length > 0 ? undefined : (this.silentSince ?? startedAt);
+          isAnswer(error) || this.groups.length > 0 ? undefined : (this.silentSince ?? startedAt);
       }
-      const pauseMs =
-        failures > 0 ? backoffMs(failures, { firstMs: 1000, longestMs: 30_000 }) : MISSING_REFRESH_MS;
-      await this.wakeup.wait(pauseMs, signal);
+      if (failures === 0) await this.wakeup.wait(MISSING_REFRESH_MS, signal);
+      else
+        await sleep(this.#context.clock, backoffMs(failures, { firstMs: 1000, longestMs: 30_000 }), signal);
     }
   }
 

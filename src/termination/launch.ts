@@ -39,7 +39,6 @@ export class Launches {
     const log = this.#context.log.child({ instance: notice.instanceId });
     const launch = { instanceId: notice.instanceId, wakeup: new Wakeup(clock) };
     const onFailure = (error: unknown) => log.warn(`launch hook: will try again: ${messageOf(error)}`);
-    this.#directory.hear(notice);
     this.#pending.add(launch);
     try {
       for (;;) {
@@ -63,8 +62,7 @@ export class Launches {
         : 'stale';
     }
     const { group } = member;
-    const settings = await this.#directory.settings(group);
-    const own = this.#directory.own(group, 'launch', settings.hooks, [notice]);
+    const own = this.#directory.own(group, 'launch', await this.#directory.hooks(group), [notice]);
     const hooks = own.filter((hook) => hook === (action?.hook ?? hook));
     if (hooks.length === 0) return 'foreign';
     if (member.state.startsWith('Warmed:')) {

@@ -10,8 +10,8 @@ import type { TerminationRecord } from './record.ts';
 /** How things stand after a decision. */
 export interface Scene {
   hold: HoldStatus | undefined;
-  /** As it is stored. */
-  withdrawal: NodeUpdate['withdrawal'];
+  /** As this agent has stored it. */
+  withdrawal: NodeUpdate['withdrawal'] | undefined;
   draining: boolean;
   forced: number;
   releasing: boolean;
@@ -48,10 +48,17 @@ export class Narrator {
 
   follow({ hold, withdrawal, draining, forced, releasing, released }: Scene): void {
     const told = this.#told;
+    const lifted = told.withdrawal === 'cordon' && withdrawal !== undefined && withdrawal !== 'cordon';
     const release = released ? (hold?.result ?? 'free') : told.release;
-    const stored = withdrawal === 'none' ? told.withdrawal : withdrawal;
-    this.#told = { withdrawal: stored, drainStarted: told.drainStarted || draining, forced, release };
-    if (withdrawal !== 'none' && withdrawal !== told.withdrawal) this.tell({ type: 'withdrawn', withdrawal });
+    this.#told = {
+      withdrawal: withdrawal ?? told.withdrawal,
+      drainStarted: draining || (told.drainStarted && !lifted),
+      forced,
+      release,
+    };
+    if (lifted) this.tell({ type: 'undone', notices: this.#view().notices });
+    if (withdrawal && withdrawal !== 'none' && withdrawal !== told.withdrawal)
+      this.tell({ type: 'withdrawn', withdrawal });
     if (draining && !told.drainStarted) this.tell({ type: 'drain-started' });
     if (forced > told.forced) this.tell({ type: 'last-resort', count: forced - told.forced });
     this.#during(hold?.stage === 'leaving', 'withdraw', 'leaves its load balancers');
@@ -104,7 +111,7 @@ export class Narrator {
       case 'released':
         return log.info({ result: happening.result }, 'released');
       case 'undone':
-        return log.info('undone: no notice is in force any more');
+        return log.info('undone: the node is back in service');
       case 'failed':
         return log.warn(`${happening.step} failed and will be tried again: ${messageOf(happening.error)}`);
     }

@@ -40,10 +40,14 @@ export class NoticeBook {
   }
 
   dropExpired(evidence: Evidence, now: number): void {
-    for (const notice of this.#notices.values()) {
-      if (!hasExpired(notice, evidence, now)) continue;
-      // Instance metadata goes on listing an event for a while after the reboot that it announced.
-      this.#ended.add(notice, notice.kind === 'maintenance' && evidence.rebooted ? Infinity : notice.sentAt);
+    // Instance metadata goes on listing an event for a while after the reboot that it announced.
+    const forGood = ({ kind }: Notice) => kind === 'maintenance' && evidence.rebooted === true;
+    this.drop((notice) => hasExpired(notice, evidence, now), forGood);
+  }
+
+  drop(isOver: (notice: Notice) => boolean, forGood?: (notice: Notice) => boolean): void {
+    for (const notice of this.all.filter(isOver)) {
+      this.#ended.add(notice, forGood?.(notice) ? Infinity : notice.sentAt);
       this.#notices.delete(notice.id);
       this.#sort();
     }

@@ -41,6 +41,7 @@ const VERSION_1 = {
   },
   turn: { since: '2027-01-01T08:00:01.000Z', taken: true },
   cordoned: { bootId: 'boot-1' },
+  rebooted: true,
   stalled: true,
   outcome: 'unfinished',
   status: {

@@ -55,6 +55,8 @@ const record = z.object({
   turn: z.optional(z.object({ since: time, taken: z.boolean() })),
   /** Present once the node is cordoned. */
   cordoned: z.optional(z.object({ bootId: z.optional(z.string()) })),
+  /** It rebooted ahead of its maintenance. */
+  rebooted: z.optional(z.boolean()),
   stalled: z.optional(z.boolean()),
   outcome: z.optional(z.enum(['drained', 'unfinished'])),
   status,

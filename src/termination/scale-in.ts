@@ -8,8 +8,11 @@ export class ScaleIn {
   group: string | undefined;
   /** When Auto Scaling was first seen to have let the machine go. */
   goingSince: number | undefined;
+  /** When this agent first knew that the lifecycle action had begun. */
+  seenWaitingAt: number | undefined;
   readonly notices: Notice[] = [];
   #lastSeenLeavingAt: number | undefined;
+  #missingSince: number | undefined;
   #estimatedSince: number | undefined;
 
   constructor(group: string | undefined, storedSince: number | undefined) {
@@ -19,31 +22,52 @@ export class ScaleIn {
 
   /** When the lifecycle action began: its message's time, else a time that is no later than the truth. */
   get since(): number | undefined {
+    return this.#announcedAt ?? this.#estimatedSince;
+  }
+
+  /** How much later than `since` the action may really have begun. */
+  get doubtMs(): number {
+    const { since = 0, seenWaitingAt = since } = this;
+    return this.#announcedAt === undefined ? seenWaitingAt - since : 0;
+  }
+
+  /** The latest reply left the instance out. */
+  get missing(): boolean {
+    return this.#missingSince !== undefined;
+  }
+
+  get #announcedAt(): number | undefined {
     const sent = this.notices.filter(({ action }) => action).map(({ sentAt }) => sentAt);
-    return sent.length > 0 ? Math.min(...sent) : this.#estimatedSince;
+    return sent.length > 0 ? Math.min(...sent) : undefined;
   }
 
   estimateSince(time: number): void {
     this.#estimatedSince ??= time;
   }
 
-  hear(notice: Notice): void {
+  hear(notice: Notice, now: number): void {
     this.notices.push(notice);
     if (!notice.action) return;
     this.group ??= notice.action.group;
+    this.seenWaitingAt ??= now;
     if (this.stage === undefined || this.stage === 'leaving') this.stage = 'waiting';
   }
 
   observe(member: Member | undefined, askedAt: number): void {
+    this.#missingSince = member ? undefined : (this.#missingSince ?? askedAt);
     this.group = member?.group ?? this.group;
     const stage = member ? stageOf(member.state) : 'over';
     const lagging =
+      (this.stage !== undefined && askedAt - (this.#missingSince ?? -Infinity) < READ_LAG_MS) ||
       (stage === 'leaving' && this.stage === 'waiting') ||
       (stage === 'serving' && this.stage !== 'over' && this.#heardJustBefore(askedAt));
     if (stage === undefined || lagging) return;
     if (stage === 'leaving') this.#lastSeenLeavingAt = askedAt;
-    if (stage === 'waiting') this.#estimatedSince ??= this.#lastSeenLeavingAt;
-    // An instance that is merely missing from a reply is no proof that it is going.
+    if (stage === 'waiting') {
+      this.seenWaitingAt ??= askedAt;
+      this.#estimatedSince ??= this.#lastSeenLeavingAt;
+    }
+    // An instance that is merely missing from the replies is no proof that it is going.
     if (stage === 'over' && member) this.goingSince ??= askedAt;
     this.stage = stage;
   }

@@ -1,6 +1,7 @@
 import { messageOf } from '../errors/errors.ts';
+import { MINUTE } from '../time/duration.ts';
 import { retry } from '../time/retry.ts';
-import { childScope, withTimeout } from '../time/wait.ts';
+import { childScope, sleep, withTimeout } from '../time/wait.ts';
 import { admit, type Admitted } from './admission.ts';
 import type { Context } from './context.ts';
 import { EndedNotices } from './expiry.ts';
@@ -25,6 +26,7 @@ export interface ShiftOptions {
 
 /** Under a queue's visibility timeout, after which the message comes back by itself. */
 const ADMISSION_LIMIT_MS = 15_000;
+const RESUME_PATIENCE_MS = 4000;
 
 /** All terminations, for as long as no other agent is known to be in charge. */
 export class Shift {
@@ -93,6 +95,7 @@ export class Shift {
         ),
       );
       if (typeof verdict === 'string') return verdict;
+      this.#around.directory?.hear(notice);
       if (notice.kind === 'launch') {
         const leading = leadership();
         return leading ? ((await this.#launches?.see(notice, leading)) ?? 'stale') : 'deferred';
@@ -114,13 +117,25 @@ export class Shift {
     const log = context.log.child({ instance: instanceId, node: nodeName });
     const parsed = parseRecord(record);
     if (!parsed.record) return log.error(`the node's termination record is ignored: ${parsed.problem}`);
-    const onFailure = (error: unknown) => log.warn(`cannot resume the termination yet: ${messageOf(error)}`);
     const signal = this.#signal;
-    const sighting = await retry(context.clock, { signal, onFailure }, () =>
-      inventory.sight(instanceId, signal),
+    // No hook waits for EC2: the record is trusted until the machine can be looked up.
+    const presumed = {
+      machine: { instanceId, state: 'running', startedAt: 0, managed: true },
+      checkedAt: 0,
+    } as const;
+    const sight = (bounded: AbortSignal) =>
+      retry(context.clock, { signal: bounded }, () => inventory.sight(instanceId, bounded));
+    const sighting = await withTimeout(context.clock, RESUME_PATIENCE_MS, signal, sight).catch(
+      () => presumed,
     );
-    if (!sighting?.machine.managed || this.terminations.has(instanceId)) return;
-    if (context.host.node(instanceId)?.record === undefined) return;
+    if (this.terminations.has(instanceId) || context.host.node(instanceId)?.record === undefined) return;
+    if (!sighting) {
+      await sleep(context.clock, MINUTE, signal);
+      this.#examined.delete(instanceId);
+      return this.review(instanceId);
+    }
+    if (!sighting.machine.managed)
+      return log.warn("the node's termination record is left alone: its instance lacks the managed tag");
     log.info('resuming the termination from its record');
     this.#withTermination({ sighting, provenWithoutNode: false }, () => {});
   }

@@ -25,7 +25,7 @@ export function standingOf(
     return waitsFor(outcome ? 'release' : 'withdraw', 'Auto Scaling', 'scale-in', reason);
   }
   if (decision.wantsTurn && !decision.terms) {
-    const reason = 'a tenth of them drain at a time for voluntary notices, and one always stays in service';
+    const reason = 'a tenth of them drain at a time for voluntary notices, and half stay in service';
     return waitsFor('withdraw', 'other nodes', 'turn', reason);
   }
   return { phase: outcome ? 'release' : 'withdraw', blockers: [] };

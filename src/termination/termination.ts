@@ -88,8 +88,8 @@ export class Termination {
     };
     this.#storedHold = resumed?.hold;
     this.#absorb(this.#tracker.node?.record);
-    const { turn, cordoned, stalled, outcome } = resumed ?? {};
-    this.#deliberation.memory = { turn, cordoned, stalled, outcome };
+    const { turn, cordoned, rebooted, stalled, outcome } = resumed ?? {};
+    this.#deliberation.memory = { turn, cordoned, rebooted, stalled, outcome };
   }
 
   /** Resolves once the notice is stored or its termination is settled. */
@@ -173,13 +173,12 @@ export class Termination {
       this.#answer('recorded');
     // A node can still join between a spot notice and its deadline.
     const now = this.#clock.now();
-    return this.#tracker.provenAbsent && settled && !notices.some(({ deadline = now }) => deadline > now);
+    const mayJoin = notices.some(({ deadline = now }) => deadline > now);
+    return this.#tracker.provenAbsent && (settled || !notices.some(diesRegardless)) && !mayJoin;
   }
 
   #noticesInForce(): Notice[] {
-    const { node } = this.#tracker;
-    const cordonedBoot = this.#deliberation.memory.cordoned?.bootId;
-    const rebooted = node?.ready === true && cordonedBoot !== undefined && node.bootId !== cordonedBoot;
+    const rebooted = this.#deliberation.hasRebooted(this.#tracker.node);
     const evidence = { ...this.#machine.sighting, rebooted, stage: this.hold?.status().stage };
     this.#notices.dropExpired(evidence, this.#clock.now());
     if (!this.#notices.all.some(({ kind }) => kind === 'scale-in')) this.hold = this.#storedHold = undefined;
@@ -197,7 +196,7 @@ export class Termination {
       progress: this.#drain.progress(notices.some(diesRegardless)),
       downSince: this.#machine.downSince,
       node: node ? present : provenAbsent ? 'none' : 'unknown',
-      bootId: node?.bootId,
+      hostNode: node,
     });
     this.#narrator.timeline.deadline =
       this.#deliberation.decision.deadline ?? this.#narrator.timeline.deadline;
@@ -222,7 +221,7 @@ export class Termination {
     const { decision, progress } = this.#deliberation;
     this.#narrator.follow({
       hold,
-      withdrawal: this.#keeper.stored?.withdrawal ?? 'none',
+      withdrawal: this.#keeper.stored?.withdrawal,
       draining: this.#drain.running,
       forced: progress?.forced ?? 0,
       releasing: decision.release !== undefined,
@@ -239,6 +238,7 @@ export class Termination {
   }
 
   #take(notice: Notice): News {
+    if (this.hold?.precedes(notice)) this.#endScaleIn();
     const wasDying = this.#notices.all.some(diesRegardless);
     const news = this.#notices.add(notice);
     if (news !== 'new') return news;
@@ -260,6 +260,14 @@ export class Termination {
     });
     this.hold.hear(notice);
     return news;
+  }
+
+  /** A machine that a scale-in has put into a warm pool is terminated from there under the same hook. */
+  #endScaleIn(): void {
+    this.#notices.drop(({ kind }) => kind === 'scale-in');
+    this.#activities.hold.keep(false);
+    this.hold = this.#storedHold = undefined;
+    this.#deliberation.memory.stalled = undefined;
   }
 
   /** Another agent may have stored a notice whose message is gone. */

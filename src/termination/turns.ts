@@ -8,12 +8,13 @@ export interface Claim extends Pick<TerminationRecord, 'turn' | 'outcome' | 'cor
   instanceId: string;
 }
 
-/** Whose voluntary drain may begin: a tenth of the nodes at a time, and never the last node left in service. */
+/** Whose voluntary drain may begin: a tenth of the nodes at a time, while enough of them stay in service. */
 export function nextTurns(claims: readonly Claim[], nodeCount: number): string[] {
   const draining = claims.filter(({ turn, outcome }) => turn?.taken && outcome === undefined).length;
   const out = claims.filter(({ turn, cordoned }) => turn?.taken || (cordoned && !turn)).length;
-  const spare = nodeCount === 1 ? 1 : nodeCount - 1 - out;
-  const free = Math.min(Math.max(Math.floor(nodeCount / 10), 1) - draining, spare);
+  // Drained nodes stay cordoned until their maintenance is over, which could take a whole fleet out.
+  const mostOut = Math.max(Math.floor(nodeCount / 2), Math.min(nodeCount - 1, 3), 1);
+  const free = Math.min(Math.max(Math.floor(nodeCount / 10), 1) - draining, mostOut - out);
   return claims
     .flatMap(({ instanceId, turn }) => (turn && !turn.taken ? [{ instanceId, since: turn.since }] : []))
     .sort((a, b) => a.since - b.since || a.instanceId.localeCompare(b.instanceId))

@@ -95,7 +95,7 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
       stage,
     }) => {
       const { machine, web, taints, restored } = await occupied(stage);
-      stage.cloud.ec2.scheduleMaintenance([machine.id], { code: 'system-reboot', start: Date.now() + HOUR });
+      stage.cloud.ec2.scheduleMaintenance([machine.id], { code: 'system-reboot', start: Date.now() });
       const args = ['--taint-node', '--exclude-from-load-balancers'];
       const first = await startOnNode(stage, machine, args);
       await first.said('drained');

@@ -1,31 +1,7 @@
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../src/time/duration.ts';
+import { expectAbout, holding } from './holding.ts';
 import { createWorld } from './world.ts';
-
-/** One machine with one pod, beside a node that stays. */
-async function holding({ hook, app, budget, policy, group }) {
-  const world = createWorld();
-  world.cloud.groups.add({ name: 'workers', hooks: [{ name: 'drain', target: 'queue', ...hook }], ...group });
-  const [machine] = [world.addMachine(), world.addMachine()];
-  const workload = { name: 'app', kind: 'ReplicaSet', graceMs: 30 * SECOND, exitMs: 20 * SECOND, ...app };
-  const pod = world.cluster.addPod(workload, machine.node);
-  if (budget !== undefined) world.cluster.setBudget(workload, budget);
-  const agent = world.startAgent('a', policy);
-  await world.clock.advance(10 * SECOND);
-  world.cloud.groups.scaleIn(machine.id);
-  const ended = async (limitMs) => {
-    await world.runUntil(() => world.actionOf(machine)?.outcome, limitMs);
-    const action = world.actionOf(machine);
-    return {
-      ...action,
-      heldMs: action.endedAt - action.startedAt,
-      sigtermMs: pod.sigtermAt - action.startedAt,
-    };
-  };
-  return { ...world, machine, pod, agent, ended };
-}
-
-const expectAbout = (actualMs, expectedMs) => expect(Math.abs(actualMs - expectedMs)).toBeLessThan(SECOND);
 
 test('three hours of grace under a hook of 300 s', async () => {
   const { pod, ended } = await holding({

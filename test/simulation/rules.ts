@@ -7,12 +7,17 @@ const REACTION_MS = 40 * SECOND;
 
 /** The promises that must hold in every run. Each gives a line for each breach. */
 export const RULES = {
-  'no hook expires while an agent can reach AWS': function* ({ cloud, machines, scenario, reach }) {
+  'no hook expires while an agent can reach AWS': function* ({ cloud, cluster, machines, scenario, reach }) {
     for (const action of cloud.hooks.actions) {
       const machine = machines.get(action.instanceId);
       if (action.outcome !== 'expired' || isForeign(action, machine, scenario)) continue;
       // Only the leader may release, so at the true deadline it takes Kubernetes as well.
       const ranOut = action.endedAt >= earliestEndOfHold(machine, action, scenario);
+      // With only an estimate of the deadline, the agent leaves pods that are stopping all the time there is.
+      const stopping = [...cluster.runs.values()].some(
+        ({ node, cutOff, sigtermAt }) => node === machine.node && cutOff && sigtermAt,
+      );
+      if (ranOut && stopping && scenario.faulty) continue;
       const windowMs = ranOut ? REACTION_MS : scenario.hook.timeoutMs;
       const able = longestStretch(reach, action.endedAt - windowMs, action.endedAt, ranOut ? 'both' : 'aws');
       if (able >= Math.min(REACTION_MS, windowMs) - SECOND) yield `the hook of ${machine.id} expired`;

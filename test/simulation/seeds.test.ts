@@ -34,7 +34,7 @@ describe('the rules catch code that is broken on purpose', () => {
     ],
     ['no disruption budget is bypassed', 'termination/decide.ts', "stalled ? 'now' : 'by-deadline'", "'now'"],
     ['nothing foreign is touched', 'termination/hooks.ts', ' && candidates.length === 1', ''],
-    ['every termination ends', 'termination/expiry.ts', 'rebooted || now >= endOf(notice)', 'rebooted'],
+    ['every termination ends', 'termination/expiry.ts', ' || now >= endOf(notice)', ''],
   ])('%s', { timeout: 240_000 }, async ([rule, file, sound, broken]) => {
     const copy = scratchFolder();
     for (const part of ['src', 'test/simulation', 'package.json'])

@@ -1,0 +1,183 @@
+import { describe, expect, test } from 'vitest';
+import { Refusal } from '../../src/demo/aws/world.ts';
+import { HOUR, MINUTE, SECOND } from '../../src/time/duration.ts';
+import { FakeClock } from '../../src/time/fake-clock.ts';
+import { expectAbout, holding } from './holding.ts';
+
+const HEARTBEAT = 'autoscaling:RecordLifecycleActionHeartbeat';
+const JOB = { kind: 'Job', runMs: 30 * MINUTE };
+const SLOW_BALANCERS = { terminatingMs: 300 * SECOND };
+
+/** Answers some calls in the stand-in's place. */
+function intercept(cloud, answer) {
+  const { handle } = cloud;
+  cloud.handle = async (call, input, signal) => answer(call) ?? handle(call, input, signal);
+}
+
+describe('a Job runs to its end although', () => {
+  test.for([
+    [
+      'the first heartbeat after a restart is denied',
+      ({ cloud, restart }) => [cloud.fail(HEARTBEAT, 'denied', 1), restart()],
+    ],
+    [
+      'EC2 is down when the agent restarts',
+      ({ cloud, restart }) => [cloud.fail('ec2:', 'throttled'), restart()],
+    ],
+    [
+      'heartbeats fail for a minute',
+      ({ cloud, clock }) => clock.after(MINUTE, cloud.fail(HEARTBEAT, 'error')),
+    ],
+    [
+      'the instance is missing from one poll',
+      ({ cloud, clock }) => {
+        const until = clock.now() + 5 * SECOND;
+        intercept(cloud, (call) =>
+          call.includes(':DescribeAutoScaling') && clock.now() < until ? {} : undefined,
+        );
+      },
+    ],
+  ])('%s', async ([, mishap]) => {
+    const world = await holding({ app: JOB });
+    await world.clock.advance(1000 * SECOND);
+    mishap(world);
+    expect([(await world.ended()).outcome, world.pod.sigtermAt]).toEqual(['CONTINUE', undefined]);
+  });
+
+  test('its group cannot be described, and its hook comes through EventBridge', async () => {
+    const begin = (cloud, id) => [
+      cloud.fail('autoscaling:DescribeAutoScalingGroups', 'throttled'),
+      cloud.groups.scaleIn(id),
+    ];
+    const { ended, pod } = await holding({ app: JOB, hook: { target: 'none' }, begin });
+    expect([(await ended()).outcome, pod.sigtermAt]).toEqual(['CONTINUE', undefined]);
+  });
+});
+
+describe('an agent that is down while the action begins waits for its message', () => {
+  async function downAcrossTheStart(options) {
+    const world = await holding({ app: JOB, group: SLOW_BALANCERS, ...options });
+    await world.clock.advance(290 * SECOND);
+    world.agent.kill();
+    await world.clock.advance(20 * SECOND);
+    world.cloud.fail('sqs:ReceiveMessage', 'error', 4);
+    world.restart();
+    return world.ended();
+  }
+
+  test('before it counts from the scaling activity', async () => {
+    expectAbout((await downAcrossTheStart({ policy: { heartbeat: false } })).sigtermMs, 260 * SECOND);
+  });
+
+  test('before it gives up on a hook that sends through SNS', async () => {
+    expect(await downAcrossTheStart({ hook: { target: 'topic' } })).toMatchObject({
+      outcome: 'CONTINUE',
+      sigtermMs: Number.NaN,
+    });
+  });
+});
+
+test('a deadline that is only estimated never releases a pod inside its grace period', async () => {
+  const begin = (cloud) => (cloud.queue.copies = 0);
+  const world = await holding({ app: JOB, group: SLOW_BALANCERS, policy: { heartbeat: false }, begin });
+  world.agent.kill();
+  world.cloud.groups.scaleIn(world.machine.id);
+  await world.clock.advance(310 * SECOND);
+  world.restart();
+  expect([(await world.ended()).outcome, world.pod.cutOff]).toEqual(['CONTINUE', undefined]);
+});
+
+test('when heartbeats keep failing, pods get their grace period before the hook runs out', async () => {
+  const { clock, cloud, pod, ended } = await holding({ app: JOB });
+  await clock.advance(150 * SECOND);
+  cloud.fail(HEARTBEAT, 'throttled');
+  const { outcome, sigtermMs } = await ended();
+  expect([outcome, pod.cutOff]).toEqual(['CONTINUE', undefined]);
+  expectAbout(sigtermMs, (100 + 300 - 10 - 30) * SECOND);
+});
+
+test('an action that lags behind its message is still completed', async () => {
+  const { clock, cloud, machine, actionOf, ended } = await holding({ group: SLOW_BALANCERS });
+  intercept(cloud, (call) => {
+    if (!/Heartbeat|Complete/.test(call) || clock.now() > actionOf(machine).startedAt + 10 * SECOND) return;
+    throw new Refusal('ValidationError', 'No active Lifecycle Action found with instance ID');
+  });
+  expect((await ended()).outcome).toBe('CONTINUE');
+});
+
+test('outages of the API server do not put off a stall', async () => {
+  const { clock, agent, ended } = await holding({ budget: 0 });
+  await clock.advance(50 * MINUTE);
+  agent.links.kubernetes.fail('refused');
+  clock.after(30 * SECOND, () => (agent.links.kubernetes.fault = undefined));
+  expectAbout((await ended(2 * HOUR)).sigtermMs, HOUR);
+});
+
+test('errors that Auto Scaling itself sends do not make a leader step down', async () => {
+  const { clock, cloud, agent } = await holding({ begin: () => {} });
+  cloud.fail('autoscaling:', 'error');
+  for (let second = 0; second < 60; second++) {
+    await clock.advance(SECOND);
+    expect(agent.coordinator.role).toBe('leader');
+  }
+});
+
+describe('a machine that a scale-in has put into a warm pool', () => {
+  async function parked() {
+    const world = await holding({ group: { reuseOnScaleIn: true } });
+    const setReady = (status) =>
+      world.cluster.api.merge('nodes', world.machine.node, {
+        status: { conditions: [{ type: 'Ready', status }] },
+      });
+    world.cluster.killNode = () => setReady('Unknown');
+    await world.ended();
+    await world.clock.advance(5 * MINUTE);
+    return { ...world, setReady };
+  }
+
+  test('has its hook completed again when the pool terminates it', async () => {
+    const { cloud, machine, ended } = await parked();
+    cloud.groups.members.get(machine.id).state = 'Warmed:Terminating:Wait';
+    cloud.hooks.hold(machine.id, cloud.hooks.all, { Origin: 'WarmPool', Destination: 'EC2' }, () => {});
+    expect([(await ended()).outcome, cloud.hooks.actions.length]).toEqual(['CONTINUE', 2]);
+  });
+
+  test('is undone and has its launch hook completed when it wakes, with every message lost', async () => {
+    const { clock, cloud, machine, actionOf, cordoned, setReady } = await parked();
+    cloud.hooks.add('workers', { name: 'join', transition: 'launch', target: 'queue' });
+    cloud.queue.copies = 0;
+    cloud.groups.wake(machine.id);
+    clock.after(40 * SECOND, () => setReady('True'));
+    await clock.advance(MINUTE);
+    expect([actionOf(machine, 'join').outcome, cordoned()]).toEqual(['CONTINUE', false]);
+  });
+});
+
+describe('maintenance', () => {
+  const scheduled = (inMs, lastsMs) => (cloud, id) => {
+    const start = new FakeClock().now() + inMs;
+    cloud.ec2.scheduleMaintenance([id], { start, end: start + lastsMs });
+  };
+
+  test('that ends when it starts, as a retirement can, keeps the node cordoned', async () => {
+    const { clock, cordoned } = await holding({ begin: scheduled(MINUTE, 0) });
+    await clock.advance(10 * MINUTE);
+    expect(cordoned()).toBe(true);
+  });
+
+  test('is undone by a reboot, and drains once more if its window is still to come', async () => {
+    const { clock, cluster, machine, cordoned } = await holding({ begin: scheduled(40 * MINUTE, HOUR) });
+    const after = async (ms, bootID) => {
+      if (bootID) cluster.api.merge('nodes', machine.node, { status: { nodeInfo: { bootID } } });
+      await clock.advance(ms);
+      return cordoned();
+    };
+    const states = [
+      await after(MINUTE),
+      await after(MINUTE, 'second'),
+      await after(40 * MINUTE),
+      await after(MINUTE, 'third'),
+    ];
+    expect(states).toEqual([true, false, true, false]);
+  });
+});
