@@ -168,7 +168,7 @@ function isEmpty({ node, progress }: Situation, policy: Policy): boolean {
 /** Work with nowhere else to go keeps serving until the machine has left its load balancers. */
 function mayBegin({ drainsEarly, hold }: Situation, fixed: Limit | undefined): boolean {
   if (drainsEarly || fixed || !hold) return true;
-  return hold.stage === undefined ? hold.unreachable : hold.stage !== 'leaving';
+  return hold.stage === undefined ? hold.unreachable : hold.stage !== 'leaving' && !hold.learning;
 }
 
 function isPast(

@@ -40,6 +40,8 @@ export class HoldFacts {
   readonly #wakeup: Wakeup;
   #hooksFailed = false;
   #retentionKnown = false;
+  #activityStart: number | undefined;
+  #sinceFailed = false;
   #memberWanted = true;
   #memberFailures = 0;
   #observedAt = 0;
@@ -52,6 +54,13 @@ export class HoldFacts {
 
   get unreachable(): boolean {
     return this.scaleIn.stage === undefined && this.#memberFailures >= FAILURES_THAT_MEAN_UNREACHABLE;
+  }
+
+  /** A look-up that the deadline needs has neither answered nor failed yet. */
+  get learning(): boolean {
+    const { group, since } = this.scaleIn;
+    const timed = since !== undefined || this.#sinceFailed;
+    return group !== undefined && !((this.hooks || this.#hooksFailed) && this.retains !== undefined && timed);
   }
 
   get ownHooks(): string[] {
@@ -169,25 +178,32 @@ export class HoldFacts {
     }
   }
 
-  /** The scaling activity began minutes before the action, so a message that may still come is waited for. */
+  /** The scaling activity can begin minutes before the action, so a message that may still come is waited for. */
   #estimateDueInMs(): number {
-    const { stage, since, seenWaitingAt } = this.scaleIn;
-    if (stage !== 'waiting' || since !== undefined || seenWaitingAt === undefined) return Infinity;
-    const patienceMs = Math.min(READ_LAG_MS, (this.timeouts?.timeoutMs ?? Infinity) / 3);
-    return seenWaitingAt + patienceMs - this.#options.context.clock.now();
+    const { clock, policy } = this.#options.context;
+    const { since, notices, seenWaitingAt } = this.scaleIn;
+    if (since !== undefined || seenWaitingAt === undefined || this.#activityStart === undefined)
+      return Infinity;
+    const isClose = seenWaitingAt - this.#activityStart <= 2 * policy.pollIntervalMs;
+    if (isClose || notices.some(({ source }) => source === 'metadata')) return 0;
+    return seenWaitingAt + Math.min(READ_LAG_MS, (this.timeouts?.timeoutMs ?? Infinity) / 3) - clock.now();
   }
 
   async #learnSince(signal: AbortSignal): Promise<void> {
-    const { group, seenWaitingAt } = this.scaleIn;
-    if (group === undefined || seenWaitingAt === undefined || this.#estimateDueInMs() > 0) return;
+    const { group, since, seenWaitingAt } = this.scaleIn;
+    if (group === undefined || seenWaitingAt === undefined || since !== undefined) return;
     const { autoScaling, machine } = this.#options;
-    let start = seenWaitingAt;
     try {
-      start = (await autoScaling.activityStart({ group, instanceId: machine.instanceId }, signal)) ?? start;
+      this.#activityStart ??=
+        (await autoScaling.activityStart({ group, instanceId: machine.instanceId }, signal)) ?? seenWaitingAt;
     } catch (error) {
+      this.#sinceFailed = true;
+      this.#options.onChange();
       if (!(error instanceof DeniedError)) throw error;
+      this.#activityStart = seenWaitingAt;
     }
-    this.scaleIn.estimateSince(start);
+    if (this.#estimateDueInMs() > 0) return;
+    this.scaleIn.estimateSince(this.#activityStart);
     this.#changed();
   }
 

@@ -14,6 +14,8 @@ export interface HoldStatus {
   stage?: Stage;
   /** Auto Scaling has not answered once in several tries. */
   unreachable: boolean;
+  /** The deadline is about to be known. */
+  learning: boolean;
   /** A hook of ours holds the machine, will, or may yet turn out to. */
   holds: boolean;
   /** An action of ours is open now. */
@@ -83,7 +85,7 @@ export class Hold {
   }
 
   status(): HoldStatus {
-    const { scaleIn, retains, timeouts, unreachable, hookMayProveOurs } = this.#facts;
+    const { scaleIn, retains, timeouts, unreachable, learning, hookMayProveOurs } = this.#facts;
     const { stage, since, doubtMs, goingSince } = scaleIn;
     const { clock, policy } = this.#options.context;
     const open = this.#openHooks().length > 0;
@@ -99,6 +101,7 @@ export class Hold {
       goingSince,
       open,
       unreachable,
+      learning: underWay && learning,
       holds: underWay && (this.#unfinishedHooks().length > 0 || hookMayProveOurs),
       retains: retains ?? false,
       estimated:
