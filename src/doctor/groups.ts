@@ -1,6 +1,6 @@
 import type { Hook, Machine } from '../termination/cloud.ts';
-import { heartbeatIntervalMs } from '../termination/hold-timing.ts';
-import { ownHooks } from '../termination/hooks.ts';
+import { heartbeatIntervalMs } from '../termination/hold/timing.ts';
+import { ownHooks } from '../termination/hold/hooks.ts';
 import { formatDuration } from '../time/duration.ts';
 import { some, word, type Finding } from './finding.ts';
 import type { Setup } from './setup.ts';

@@ -2,7 +2,7 @@ import { FIGURES, TIMEOUTS_PER_HOLD } from '../budget/figures.ts';
 import { controllerOf, keyOf, type Pod } from '../kubernetes/objects.ts';
 import { graceMsOf, isFinished, isMirror } from '../kubernetes/pods.ts';
 import type { Hook } from '../termination/cloud.ts';
-import { holdDeadline } from '../termination/hold-timing.ts';
+import { holdDeadline } from '../termination/hold/timing.ts';
 import { formatDuration, SECOND } from '../time/duration.ts';
 import type { Finding } from './finding.ts';
 import { putHook } from './groups.ts';

@@ -3,7 +3,7 @@ import { messageOf } from '../errors/errors.ts';
 import { DeniedError } from '../errors/remote.ts';
 import { awsAutoScaling } from '../notices/auto-scaling.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { ownHooks } from '../termination/hooks.ts';
+import { ownHooks } from '../termination/hold/hooks.ts';
 import type { Finding } from './finding.ts';
 import { holdFindings, iamFindings } from './iam.ts';
 import { rbacFindings } from './rbac.ts';

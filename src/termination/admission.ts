@@ -3,8 +3,8 @@ import type { Member } from './cloud.ts';
 import type { Context } from './context.ts';
 import { hasExpired } from './expiry.ts';
 import type { Inventory } from './inventory.ts';
-import { READ_LAG_MS, stageOf } from './lifecycle.ts';
-import type { Sighting } from './machine-watch.ts';
+import { READ_LAG_MS, stageOf } from './hold/lifecycle.ts';
+import type { Sighting } from './machine/machine-watch.ts';
 import type { Disposition, Notice } from './notice.ts';
 
 export interface Admitted {

@@ -1,6 +1,6 @@
 import { HOUR, MINUTE, SECOND } from '../time/duration.ts';
 import type { Machine } from './cloud.ts';
-import type { Stage } from './lifecycle.ts';
+import type { Stage } from './hold/lifecycle.ts';
 import type { Notice } from './notice.ts';
 
 /** How long a notice that names no end stays in force. */

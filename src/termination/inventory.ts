@@ -5,7 +5,7 @@ import { backoffMs } from '../time/retry.ts';
 import { sleep, withTimeout } from '../time/wait.ts';
 import { Wakeup } from '../time/wakeup.ts';
 import type { Context } from './context.ts';
-import type { Sighting } from './machine-watch.ts';
+import type { Sighting } from './machine/machine-watch.ts';
 
 /** Tags and groups rarely change, and a notice brings a fresh look-up of its own. */
 const REFRESH_MS = 10 * MINUTE;

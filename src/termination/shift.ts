@@ -5,14 +5,14 @@ import { childScope, sleep, withTimeout } from '../time/wait.ts';
 import { admit, type Admitted } from './admission.ts';
 import type { Context } from './context.ts';
 import { EndedNotices } from './expiry.ts';
-import { GroupPoll } from './group-poll.ts';
-import type { Hold } from './hold.ts';
-import { HookDirectory } from './hooks.ts';
+import { GroupPoll } from './hold/group-poll.ts';
+import type { Hold } from './hold/hold.ts';
+import { HookDirectory } from './hold/hooks.ts';
 import type { Inventory } from './inventory.ts';
-import { Launches } from './launch.ts';
+import { Launches } from './hold/launch.ts';
 import type { Disposition, Notice } from './notice.ts';
 import { parseRecord } from './record.ts';
-import { Termination, type Surroundings } from './termination.ts';
+import { Termination, type Surroundings } from './machine/termination.ts';
 import { Turns } from './turns.ts';
 
 export interface ShiftOptions {

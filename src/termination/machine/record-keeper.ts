@@ -1,9 +1,9 @@
-import { retry } from '../time/retry.ts';
-import { Wakeup } from '../time/wakeup.ts';
-import type { Context } from './context.ts';
-import type { Happening } from './events.ts';
-import type { HostNode, NodeUpdate } from './host.ts';
-import { formatRecord, type TerminationRecord } from './record.ts';
+import { retry } from '../../time/retry.ts';
+import { Wakeup } from '../../time/wakeup.ts';
+import type { Context } from '../context.ts';
+import type { Happening } from '../events.ts';
+import type { HostNode, NodeUpdate } from '../host.ts';
+import { formatRecord, type TerminationRecord } from '../record.ts';
 
 /** What should be on the node. */
 export interface Wanted extends Omit<NodeUpdate, 'merge' | 'reasons'> {

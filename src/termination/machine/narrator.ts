@@ -1,11 +1,11 @@
-import { messageOf } from '../errors/errors.ts';
-import type { Logger } from '../telemetry/logger.ts';
-import { TimelineRecorder, type EndSpan, type Outcome, type Phase } from '../timeline/timeline.ts';
-import type { Context } from './context.ts';
-import type { Happening, TerminationView } from './events.ts';
-import type { HoldStatus } from './hold.ts';
-import type { NodeUpdate } from './host.ts';
-import type { TerminationRecord } from './record.ts';
+import { messageOf } from '../../errors/errors.ts';
+import type { Logger } from '../../telemetry/logger.ts';
+import { TimelineRecorder, type EndSpan, type Outcome, type Phase } from '../../timeline/timeline.ts';
+import type { Context } from '../context.ts';
+import type { Happening, TerminationView } from '../events.ts';
+import type { HoldStatus } from '../hold/hold.ts';
+import type { NodeUpdate } from '../host.ts';
+import type { TerminationRecord } from '../record.ts';
 
 /** How things stand after a decision. */
 export interface Scene {

@@ -1,16 +1,16 @@
-import { DeniedError } from '../errors/remote.ts';
-import type { Logger } from '../telemetry/logger.ts';
-import { formatDuration, HOUR, MINUTE } from '../time/duration.ts';
-import { retry } from '../time/retry.ts';
-import { Wakeup } from '../time/wakeup.ts';
-import type { AutoScaling, Hook, Machine, Member } from './cloud.ts';
-import type { Context } from './context.ts';
-import type { Happening } from './events.ts';
-import { heartbeatIntervalMs, type Timeouts } from './hold-timing.ts';
+import { DeniedError } from '../../errors/remote.ts';
+import type { Logger } from '../../telemetry/logger.ts';
+import { formatDuration, HOUR, MINUTE } from '../../time/duration.ts';
+import { retry } from '../../time/retry.ts';
+import { Wakeup } from '../../time/wakeup.ts';
+import type { AutoScaling, Hook, Machine, Member } from '../cloud.ts';
+import type { Context } from '../context.ts';
+import type { Happening } from '../events.ts';
+import { heartbeatIntervalMs, type Timeouts } from './timing.ts';
 import type { HookDirectory } from './hooks.ts';
 import { READ_LAG_MS } from './lifecycle.ts';
-import type { Notice } from './notice.ts';
-import type { StoredHold } from './record.ts';
+import type { Notice } from '../notice.ts';
+import type { StoredHold } from '../record.ts';
 import { ScaleIn } from './scale-in.ts';
 
 export interface HoldOptions {

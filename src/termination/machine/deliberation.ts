@@ -1,10 +1,10 @@
-import type { Context } from './context.ts';
+import type { Context } from '../context.ts';
 import { decide, type Decision, type Situation } from './decide.ts';
-import type { DrainOutcome } from './events.ts';
-import type { DrainProgress, HostNode } from './host.ts';
-import { diesRegardless } from './notice.ts';
-import type { TerminationRecord } from './record.ts';
-import { Stopwatch } from './stopwatch.ts';
+import type { DrainOutcome } from '../events.ts';
+import type { DrainProgress, HostNode } from '../host.ts';
+import { diesRegardless } from '../notice.ts';
+import type { TerminationRecord } from '../record.ts';
+import { Stopwatch } from '../../time/stopwatch.ts';
 
 /** What earlier decisions have settled, and the record keeps. */
 export type Memory = Pick<TerminationRecord, 'turn' | 'cordoned' | 'rebooted' | 'stalled' | 'outcome'>;

@@ -1,9 +1,9 @@
-import type { Clock } from '../time/clock.ts';
-import { SECOND } from '../time/duration.ts';
-import { SteadyClock } from '../time/steady-clock.ts';
-import { childScope } from '../time/wait.ts';
-import type { Context } from './context.ts';
-import type { Drain, DrainProgress, DrainRequest, DrainTerms, HostNode } from './host.ts';
+import type { Clock } from '../../time/clock.ts';
+import { SECOND } from '../../time/duration.ts';
+import { SteadyClock } from '../../time/steady-clock.ts';
+import { childScope } from '../../time/wait.ts';
+import type { Context } from '../context.ts';
+import type { Drain, DrainProgress, DrainRequest, DrainTerms, HostNode } from '../host.ts';
 
 interface Running {
   drain: Drain;

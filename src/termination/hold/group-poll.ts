@@ -1,15 +1,15 @@
-import { isAnswer } from '../aws/errors.ts';
-import { messageOf } from '../errors/errors.ts';
-import { DeniedError, ThrottledError } from '../errors/remote.ts';
-import { MINUTE } from '../time/duration.ts';
-import { backoffMs } from '../time/retry.ts';
-import { sleep } from '../time/wait.ts';
-import { Wakeup } from '../time/wakeup.ts';
-import type { AutoScaling, Member } from './cloud.ts';
-import type { Context } from './context.ts';
+import { isAnswer } from '../../aws/errors.ts';
+import { messageOf } from '../../errors/errors.ts';
+import { DeniedError, ThrottledError } from '../../errors/remote.ts';
+import { MINUTE } from '../../time/duration.ts';
+import { backoffMs } from '../../time/retry.ts';
+import { sleep } from '../../time/wait.ts';
+import { Wakeup } from '../../time/wakeup.ts';
+import type { AutoScaling, Member } from '../cloud.ts';
+import type { Context } from '../context.ts';
 import type { Hold } from './hold.ts';
 import { stageOf } from './lifecycle.ts';
-import type { Disposition, Notice } from './notice.ts';
+import type { Disposition, Notice } from '../notice.ts';
 
 export interface PollOptions {
   context: Context;

@@ -1,5 +1,5 @@
-import { hasExpired, type EndedNotices, type Evidence } from './expiry.ts';
-import { diesRegardless, NOTICE_KINDS, type Notice } from './notice.ts';
+import { hasExpired, type EndedNotices, type Evidence } from '../expiry.ts';
+import { diesRegardless, NOTICE_KINDS, type Notice } from '../notice.ts';
 
 /** A group has at most 50 hooks, each with a notice of its own. */
 const MOST_NOTICES = 64;

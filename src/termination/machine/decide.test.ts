@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { decide } from './decide.ts';
-import { diesRegardless } from './notice.ts';
-import { DEFAULT_POLICY } from './policy.ts';
+import { diesRegardless } from '../notice.ts';
+import { DEFAULT_POLICY } from '../policy.ts';
 
 const NOW = 1e12;
 const span = fc.integer({ min: 0, max: 7_200_000 });

@@ -1,7 +1,7 @@
-import { MINUTE } from '../time/duration.ts';
-import { Wakeup } from '../time/wakeup.ts';
-import type { Machine } from './cloud.ts';
-import type { Context } from './context.ts';
+import { MINUTE } from '../../time/duration.ts';
+import { Wakeup } from '../../time/wakeup.ts';
+import type { Machine } from '../cloud.ts';
+import type { Context } from '../context.ts';
 
 /** One look-up of a machine. */
 export interface Sighting {

@@ -1,8 +1,8 @@
-import { DeniedError } from '../errors/remote.ts';
-import type { Clock } from '../time/clock.ts';
-import { backoffMs } from '../time/retry.ts';
-import { withTimeout } from '../time/wait.ts';
-import { Wakeup } from '../time/wakeup.ts';
+import { DeniedError } from '../../errors/remote.ts';
+import type { Clock } from '../../time/clock.ts';
+import { backoffMs } from '../../time/retry.ts';
+import { withTimeout } from '../../time/wait.ts';
+import { Wakeup } from '../../time/wakeup.ts';
 
 export interface Pulse {
   /** How often to beat, or `undefined` while no heartbeat is called for. */

@@ -1,7 +1,7 @@
-import { DeniedError } from '../errors/remote.ts';
-import type { AutoScaling, Hook } from './cloud.ts';
-import type { Context } from './context.ts';
-import type { Notice } from './notice.ts';
+import { DeniedError } from '../../errors/remote.ts';
+import type { AutoScaling, Hook } from '../cloud.ts';
+import type { Context } from '../context.ts';
+import type { Notice } from '../notice.ts';
 
 /**
  * Which of a group's hooks are ours to hold and complete. `heardFrom` names those whose own message has

@@ -1,6 +1,6 @@
-import type { Member } from './cloud.ts';
+import type { Member } from '../cloud.ts';
 import { READ_LAG_MS, stageOf, type Stage } from './lifecycle.ts';
-import type { Notice } from './notice.ts';
+import type { Notice } from '../notice.ts';
 
 /** How far one machine's scale-in has come, pieced together from messages and from reads that can lag. */
 export class ScaleIn {

@@ -1,9 +1,9 @@
-import type { Phase } from '../timeline/timeline.ts';
+import type { Phase } from '../../timeline/timeline.ts';
 import type { Decision } from './decide.ts';
-import type { DrainOutcome, TerminationView } from './events.ts';
-import type { HoldStatus } from './hold.ts';
-import type { Blocker, DrainProgress } from './host.ts';
-import type { TerminationRecord } from './record.ts';
+import type { DrainOutcome, TerminationView } from '../events.ts';
+import type { HoldStatus } from '../hold/hold.ts';
+import type { Blocker, DrainProgress } from '../host.ts';
+import type { TerminationRecord } from '../record.ts';
 
 const STORED_BLOCKERS = 10;
 const LONGEST_REASON = 500;

@@ -1,7 +1,7 @@
-import { retry } from '../time/retry.ts';
-import type { Context } from './context.ts';
-import type { Happening, Step } from './events.ts';
-import type { HostNode } from './host.ts';
+import { retry } from '../../time/retry.ts';
+import type { Context } from '../context.ts';
+import type { Happening, Step } from '../events.ts';
+import type { HostNode } from '../host.ts';
 
 /** One machine's node: whether it has one, and putting it back when its termination is called off. */
 export class NodeTracker {

@@ -1,4 +1,4 @@
-import type { Clock } from '../time/clock.ts';
+import type { Clock } from './clock.ts';
 
 /** Measures for how long a condition has held without a break. */
 export class Stopwatch {

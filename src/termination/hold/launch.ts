@@ -1,13 +1,13 @@
-import { messageOf } from '../errors/errors.ts';
-import { retry } from '../time/retry.ts';
-import { sleep } from '../time/wait.ts';
-import { Wakeup } from '../time/wakeup.ts';
-import type { AutoScaling } from './cloud.ts';
-import type { Context } from './context.ts';
+import { messageOf } from '../../errors/errors.ts';
+import { retry } from '../../time/retry.ts';
+import { sleep } from '../../time/wait.ts';
+import { Wakeup } from '../../time/wakeup.ts';
+import type { AutoScaling } from '../cloud.ts';
+import type { Context } from '../context.ts';
 import type { HookDirectory } from './hooks.ts';
-import type { Inventory } from './inventory.ts';
+import type { Inventory } from '../inventory.ts';
 import { awaitsLaunchAction, READ_LAG_MS } from './lifecycle.ts';
-import type { Disposition, Notice } from './notice.ts';
+import type { Disposition, Notice } from '../notice.ts';
 
 /** How often a launch whose node has not come is checked for being over. */
 const RECHECK_MS = 30_000;

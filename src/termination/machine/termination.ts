@@ -1,24 +1,25 @@
-import { MINUTE } from '../time/duration.ts';
-import { SteadyClock } from '../time/steady-clock.ts';
-import { Wakeup } from '../time/wakeup.ts';
-import { Activity } from './activity.ts';
-import type { Admitted } from './admission.ts';
-import type { Context } from './context.ts';
+import { MINUTE } from '../../time/duration.ts';
+import { SteadyClock } from '../../time/steady-clock.ts';
+import { Wakeup } from '../../time/wakeup.ts';
+import { Activity } from '../activity.ts';
+import type { Admitted } from '../admission.ts';
+import type { Context } from '../context.ts';
 import { Deliberation } from './deliberation.ts';
 import { DrainRun } from './drain-run.ts';
-import type { Happening, TerminationView } from './events.ts';
-import type { EndedNotices } from './expiry.ts';
-import { Hold, type HoldStatus } from './hold.ts';
-import type { HookDirectory } from './hooks.ts';
+import type { Happening, TerminationView } from '../events.ts';
+import type { EndedNotices } from '../expiry.ts';
+import { Hold, type HoldStatus } from '../hold/hold.ts';
+import type { HookDirectory } from '../hold/hooks.ts';
 import { MachineWatch, type Sighting } from './machine-watch.ts';
 import { Narrator } from './narrator.ts';
 import { NodeTracker } from './node-tracker.ts';
 import { NoticeBook, type News } from './notice-book.ts';
-import { diesRegardless, type Disposition, type Notice } from './notice.ts';
+import { diesRegardless, type Disposition, type Notice } from '../notice.ts';
+import { Receipts } from './receipts.ts';
 import { RecordKeeper, type Wanted } from './record-keeper.ts';
-import { recordIn, type StoredHold } from './record.ts';
+import { recordIn, type StoredHold } from '../record.ts';
 import { standingOf, statusOf } from './standing.ts';
-import type { Claim } from './turns.ts';
+import type { Claim } from '../turns.ts';
 
 /** What all terminations of one agent share. */
 export interface Surroundings {
@@ -51,7 +52,7 @@ export class Termination {
   readonly #keeper: RecordKeeper;
   readonly #drain: DrainRun;
   readonly #activities: Record<'hold' | 'keeper' | 'release' | 'confirm' | 'undo', Activity>;
-  readonly #awaitingRecord: ((disposition: Disposition) => void)[] = [];
+  readonly #receipts = new Receipts();
   #storedHold: StoredHold | undefined;
   #undone = false;
 
@@ -98,11 +99,7 @@ export class Termination {
     const news = this.#take(notice);
     if (news === 'new') this.#tell({ type: 'noticed', notice });
     this.#wakeup.ring();
-    return new Promise((resolve) => {
-      this.#awaitingRecord.push((fate) =>
-        resolve(fate === 'recorded' && news === 'nothing' ? 'duplicate' : fate),
-      );
-    });
+    return this.#receipts.issue(news === 'nothing');
   }
 
   /** The node, or this agent's leadership, has changed. */
@@ -147,7 +144,7 @@ export class Termination {
       await this.#wakeup.wait(Math.min(this.#deliberation.decision.reviewInMs, MINUTE), signal);
     }
     this.#keepWorking(undefined);
-    this.#answer(signal.aborted ? 'deferred' : 'recorded');
+    this.#receipts.answer(signal.aborted ? 'deferred' : 'recorded');
     onEnd();
   }
 
@@ -168,9 +165,8 @@ export class Termination {
     this.#keepWorking(leading);
     if (leading) this.#narrate(hold);
     const settled = this.#isSettled(hold);
-    if (settled && !this.#keeper.durable) this.#answer('recorded');
-    if (this.#awaitingRecord.length > 0 && this.#keeper.durable && this.#keeper.isCurrent)
-      this.#answer('recorded');
+    const safe = () => (this.#keeper.durable ? this.#keeper.isCurrent : settled);
+    if (this.#receipts.pending && safe()) this.#receipts.answer('recorded');
     // A node can still join between a spot notice and its deadline.
     const now = this.#clock.now();
     const mayJoin = notices.some(({ deadline = now }) => deadline > now);
@@ -301,10 +297,6 @@ export class Termination {
       this.#tell({ type: 'undone', notices: this.#notices.latest });
     }
     this.#undone = true;
-  }
-
-  #answer(disposition: Disposition): void {
-    for (const resolve of this.#awaitingRecord.splice(0)) resolve(disposition);
   }
 
   readonly #tell = (happening: Happening): void => this.#narrator.tell(happening);

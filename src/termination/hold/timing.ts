@@ -1,5 +1,5 @@
-import type { Hook } from './cloud.ts';
-import type { Policy } from './policy.ts';
+import type { Hook } from '../cloud.ts';
+import type { Policy } from '../policy.ts';
 
 export type Timeouts = Pick<Hook, 'timeoutMs' | 'globalTimeoutMs'>;
 type HeartbeatPolicy = Pick<Policy, 'heartbeat' | 'heartbeatIntervalMs' | 'heartbeatUntilMs'>;

@@ -1,11 +1,11 @@
-import { MINUTE, SECOND } from '../time/duration.ts';
-import type { Result } from './cloud.ts';
-import type { DrainOutcome } from './events.ts';
-import { endOf } from './expiry.ts';
-import type { HoldStatus } from './hold.ts';
-import type { DrainProgress, DrainTerms, NodeUpdate } from './host.ts';
-import { diesRegardless, type Notice } from './notice.ts';
-import type { Policy } from './policy.ts';
+import { MINUTE, SECOND } from '../../time/duration.ts';
+import type { Result } from '../cloud.ts';
+import type { DrainOutcome } from '../events.ts';
+import { endOf } from '../expiry.ts';
+import type { HoldStatus } from '../hold/hold.ts';
+import type { DrainProgress, DrainTerms, NodeUpdate } from '../host.ts';
+import { diesRegardless, type Notice } from '../notice.ts';
+import type { Policy } from '../policy.ts';
 
 /** Times are since the epoch; names that end in `Ms` are durations on the monotonic clock. */
 export interface Situation {

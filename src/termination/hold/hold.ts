@@ -1,13 +1,13 @@
-import { messageOf } from '../errors/errors.ts';
-import { DeniedError } from '../errors/remote.ts';
-import { retry } from '../time/retry.ts';
-import type { Action, ActionReply, Member, Result } from './cloud.ts';
+import { messageOf } from '../../errors/errors.ts';
+import { DeniedError } from '../../errors/remote.ts';
+import { retry } from '../../time/retry.ts';
+import type { Action, ActionReply, Member, Result } from '../cloud.ts';
 import { Heartbeats } from './heartbeats.ts';
-import { HoldFacts, type HoldOptions } from './hold-facts.ts';
-import { heartbeatIntervalMs, heartbeatsEndAt, holdDeadline } from './hold-timing.ts';
+import { HoldFacts, type HoldOptions } from './facts.ts';
+import { heartbeatIntervalMs, heartbeatsEndAt, holdDeadline } from './timing.ts';
 import { READ_LAG_MS, type Stage } from './lifecycle.ts';
-import type { Notice } from './notice.ts';
-import type { StoredHold } from './record.ts';
+import type { Notice } from '../notice.ts';
+import type { StoredHold } from '../record.ts';
 
 export interface HoldStatus {
   /** Absent until Auto Scaling has answered. */
