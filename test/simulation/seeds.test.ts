@@ -14,7 +14,7 @@ test('300 random worlds break no rule', { timeout: 240_000 }, async () => {
   expect(stdout, 'replay one with: npm run simulate -- --seed N').not.toContain('seed ');
   const totals = JSON.parse(stdout);
   expect({ code, worlds: totals.worlds }).toEqual({ code: 0, worlds: 300 });
-  for (const kind of ['releases', 'lastResorts', 'faults']) expect(totals[kind], kind).toBeGreaterThan(100);
+  expect(Math.min(totals.releases, totals.lastResorts, totals.faults)).toBeGreaterThan(100);
 });
 
 test('a seed replays to the same log', async () => {

@@ -50,7 +50,7 @@ export function createWorld(seed = 1, write) {
       return machine;
     },
 
-    startAgent(name = 'a', policy) {
+    startAgent: (name = 'a', policy) => {
       world.agents.push(startAgent(world, name, policy));
       return world.agents.at(-1);
     },
