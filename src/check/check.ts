@@ -14,7 +14,7 @@ export function check(inventory: Inventory, settings: Settings, findings: Findin
   const limits = [...limitsFromFlags(settings, {}), ...holds].toSorted((a, b) => a.ms - b.ms);
   const cap = killTimeoutCap(settings, maxKillTimeouts);
   return [
-    ...judgeManifests(manifests, settings, findings),
+    ...judgeManifests(inventory, settings, findings),
     ...nomadGroups.map((group) => judgeNomadGroup(group, cap, limits, findings)),
     ...groupFiles.map((file) => judgeGroupFile(file, limits, findings)),
   ];

@@ -1,11 +1,11 @@
 import { LOAD_BALANCERS } from '../../budget/figures.ts';
 import type { Findings, Gap } from '../finding.ts';
 import { holdLimits } from '../holds.ts';
-import type { Drawing } from '../inventory.ts';
+import type { Drawing, Inventory } from '../inventory.ts';
 import { NODE_UNKNOWN, spotLimit, type Limit, type Settings } from '../settings.ts';
 import { podTimeline } from './explain.ts';
 import { link, type Linked } from './links.ts';
-import type { DisruptionBudget, Manifests } from './model.ts';
+import type { DisruptionBudget } from './model.ts';
 import { NodeLimits } from './node-limits.ts';
 import { refusesSpot } from './placement.ts';
 import { checkBudget, checkOverlap, checkReplicas } from './rules/disruption.ts';
@@ -21,12 +21,17 @@ const PATCH_UNKNOWN: Gap = {
 };
 
 /** Applies every Kubernetes rule. Returns a way to draw each workload's stop. */
-export function judgeManifests(manifests: Manifests, flags: Settings, findings: Findings): Drawing[] {
+export function judgeManifests(
+  { manifests, problems }: Inventory,
+  flags: Settings,
+  findings: Findings,
+): Drawing[] {
   const settings = { ...flags, platform: flags.platform ?? manifests.platform };
   const { workloads, selections } = link(manifests, settings.platform);
   const holds = holdLimits(settings, manifests.holders, manifests.hookTimeouts, findings);
   const nodes = new NodeLimits(settings, manifests, holds);
 
+  const partial = workloads.length === 0 || problems.length > 0;
   const blocking = new Set<DisruptionBudget>();
   for (const selection of selections) {
     const { budget } = selection;
@@ -34,7 +39,7 @@ export function judgeManifests(manifests: Manifests, flags: Settings, findings: 
       values?.some((it) => manifests.otherNames.has(it)),
     );
     findings.checkIgnored(budget);
-    if (checkBudget(selection, forOperator || workloads.length === 0, findings)) blocking.add(budget);
+    if (checkBudget(selection, forOperator || partial, findings)) blocking.add(budget);
   }
   for (const linked of workloads) {
     const { workload, budgets } = linked;

@@ -3,7 +3,7 @@ import type { Container } from './model.ts';
 
 /** Programs whose way of stopping is known, by the end of their image's name. */
 const IMAGES = [
-  ['ingress-nginx', /(?:ingress-nginx\/controller(?:-chroot)?|\/nginx-ingress-controller)$/],
+  ['ingress-nginx', /ingress-nginx\/controller(?:-chroot)?$/],
   ['istio', /\/proxyv2$/],
   [
     'proxy',

@@ -36,6 +36,8 @@ export function groupsOf(job: Field): NomadGroup[] {
   const groups = job.at('TaskGroups').items();
   // Nomad makes a task that stands directly in a job a group of its own.
   const loose = job.at('Tasks').items();
+  // Where a dynamic block makes every group, the job stands for them, so that they count as unknown.
+  if (groups.length + loose.length === 0) return [groupOf(job, job, job.at('Group'), [])];
   return [
     ...groups.map((group) => groupOf(job, group, group, group.at('Tasks').items())),
     ...loose.map((task) => groupOf(job, task, task.at('Group'), [task])),
