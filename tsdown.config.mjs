@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { defineConfig } from 'tsdown';
 import { leanHttp } from './scripts/lean-http.mjs';
 import { licences } from './scripts/licences.mjs';
+import { steadyYaml } from './scripts/steady-yaml.mjs';
 
 // Small modules that commands share, and that import no package. As a file each, they keep Node's loader busy
 // enough to start its optimising compiler, which costs `lastcall run` 4 MiB.
@@ -23,7 +24,7 @@ export default defineConfig([
     fixedExtension: false,
     dts: false,
     minify: true,
-    plugins: [leanHttp(), licences('THIRD-PARTY-NOTICES.txt')],
+    plugins: [leanHttp(), steadyYaml(), licences('THIRD-PARTY-NOTICES.txt')],
     deps: { onlyBundle: false },
     // The SDK is bundled, so its warning that later releases will drop Node 20 is not for our users.
     define: { 'process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED': '"true"' },

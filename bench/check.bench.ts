@@ -22,7 +22,7 @@ function application(index) {
   const labels = { 'app.kubernetes.io/name': name, 'app.kubernetes.io/part-of': 'shop', tier: 'web' };
   const metadata = { labels, name, namespace, resourceVersion: String(index), uid: `0000-${index}` };
   const container = {
-    env: Array.from({ length: 7 }, (_, n) => ({ name: `SETTING_${n}`, value: `value-${n}-of-${name}` })),
+    env: Array.from({ length: 15 }, (_, n) => ({ name: `SETTING_${n}`, value: `value-${n}-of-${name}` })),
     image: `registry.example/shop/${name}:1.${index}`,
     lifecycle: { preStop: { exec: { command: ['/bin/sh', '-c', `sleep ${index % 10 === 1 ? 60 : 10}`] } } },
     name: 'app',

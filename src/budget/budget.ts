@@ -59,8 +59,7 @@ export function budgetFor(options: BudgetOptions = {}): Budget {
     ? balancerTerms(loadBalancer, options)
     : [{ name: 'propagation', ...(alone ? FIGURES.singleReplicaDelay : platformDelay) }];
   const inFlight = chosen(inFlightMs, alone ? FIGURES.singleReplicaInFlight : FIGURES.inFlight);
-  // A single replica's 15 s is its whole grace period: every second more is downtime.
-  const usualMargin = alone && inFlightMs === undefined ? { ...inFlight, ms: 0 } : FIGURES.margin;
+  const usualMargin = alone && inFlightMs === undefined ? FIGURES.singleReplicaMargin : FIGURES.margin;
   const margin = chosen(marginMs, usualMargin);
   const terms: Term[] = [...delay, { name: 'in-flight', ...inFlight }, { name: 'margin', ...margin }];
   return { delayMs: sum(delay), inFlightMs: inFlight.ms, marginMs: margin.ms, graceMs: sum(terms), terms };
@@ -107,7 +106,8 @@ function balancerTerms(kind: LoadBalancerKind, { healthCheck = {}, removal }: Bu
 
 const hasSettings = (healthCheck: Partial<HealthCheck> = {}) =>
   Object.values(healthCheck).some((setting) => setting !== undefined);
-const chosen = (ms: number | undefined, usual: Figure) => (ms === undefined ? usual : given(ms, 'as given'));
+const chosen = (ms: number | undefined, usual: Figure) =>
+  ms === undefined ? usual : given(ms, 'your own figure');
 const sum = (terms: Term[]) => terms.reduce((total, { ms }) => total + ms, 0);
 
 /** The library's users call this from plain JavaScript too. */

@@ -1,4 +1,4 @@
-import { refusedWith } from '../kubernetes/api-error.ts';
+import { ApiError } from '../kubernetes/api-error.ts';
 import type { Client } from '../kubernetes/client.ts';
 import { resource } from '../kubernetes/resources.ts';
 import { Field } from './field.ts';
@@ -79,13 +79,13 @@ export async function readCluster(
         }
       }
     } catch (error) {
-      if (each.required || !refusedWith(error, 403, 404)) throw error;
+      if (each.required || !(error instanceof ApiError)) throw error;
       const subject = { file: CLUSTER, line: 0, object: plural, ignored: [] };
       // A 404 says that the cluster has no such kind.
-      if (error.status === 403)
+      if (error.status !== 404)
         findings.unknown(subject, {
-          what: 'what this user may not list',
-          cure: 'Grant the verb list on those.',
+          what: 'the kinds that the API server would not list',
+          cure: 'Grant the verb list on those kinds.',
         });
     }
   };

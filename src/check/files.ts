@@ -7,7 +7,8 @@ import { readSource, type Source } from '../input/source.ts';
 import { tryParseDuration } from '../time/duration.ts';
 import { Field, type Located } from './field.ts';
 import type { Inventory } from './inventory.ts';
-import { readObject, readStack } from './kubernetes/read/objects.ts';
+import { readObject } from './kubernetes/read/objects.ts';
+import { readStack } from './kubernetes/read/stack.ts';
 import { groupsOf } from './nomad/job.ts';
 import { filesAt } from './walk.ts';
 

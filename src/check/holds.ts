@@ -1,6 +1,7 @@
 import { given, inSeconds, type Figure } from '../budget/figure.ts';
 import { FIGURES, TIMEOUTS_PER_HOLD } from '../budget/figures.ts';
 import { longestHoldMs } from '../budget/limits.ts';
+import { SECOND } from '../time/duration.ts';
 import type { Findings, Subject } from './finding.ts';
 import type { Limit, Settings } from './settings.ts';
 
@@ -65,15 +66,12 @@ function beatsInTime(
   const what = late
     ? `the hook times out after ${inSeconds(timeout.ms)} (${timeout.source})`
     : `each attempt at a drain ends after ${inSeconds(attemptMs ?? 0)} (--node-termination-grace-period) and resets the timer`;
-  const safeMs = Math.max(
-    Math.min(timeout.ms, attemptMs || Infinity) / 3,
-    FIGURES.shortestHookTimeout.ms / 3,
-  );
+  const safeMs = Math.min(timeout.ms, attemptMs || Infinity) / 3;
   findings.add(subject, {
     rule: 'heartbeat-too-slow',
     certain: late && timeout.basis === 'given',
     message: `The first heartbeat is due after ${inSeconds(intervalMs)}, but ${what}.`,
-    fix: `Set the heartbeat interval to ${Math.floor(safeMs / 1000)} seconds, or lengthen that limit past ${inSeconds(intervalMs)}.`,
+    fix: `Set the heartbeat interval to ${Math.floor(safeMs / SECOND)} seconds, or lengthen that limit past ${inSeconds(intervalMs)}.`,
   });
   return false;
 }

@@ -4,8 +4,10 @@ import { malformedIn, pruned, type ObservedConfig } from '../budget/observed-con
 import { formatPath, isRecord, problemAt, type Document } from '../input/document.ts';
 import { InputError } from '../input/problem.ts';
 import { documentsOf } from '../input/read.ts';
-import { readSource } from '../input/source.ts';
+import { readSource, type Source } from '../input/source.ts';
 import { validated } from '../input/validate.ts';
+
+const HOW_TO_SAVE = 'save kubectl get infrastructure cluster -o yaml';
 
 /** Absent, or `null` as YAML writes an empty value. */
 const maybe = <Schema extends z.ZodMiniType>(schema: Schema) =>
@@ -21,8 +23,9 @@ const infrastructure = z.object({
   ),
 });
 
-async function documentsAt(file: string): Promise<Document[]> {
-  const source = await readSource(file, file === '-' ? process.stdin : undefined);
+const sourceAt = (file: string) => readSource(file, file === '-' ? process.stdin : undefined);
+
+function documentsIn(source: Source): Document[] {
   return Array.from(documentsOf(source, { lenient: true, unwrapLists: true }), (document) => {
     if (document instanceof InputError) throw document;
     return document;
@@ -30,23 +33,23 @@ async function documentsAt(file: string): Promise<Document[]> {
 }
 
 export async function readInfrastructure(file: string): Promise<Infrastructure | undefined> {
-  const documents = await documentsAt(file);
+  const source = await sourceAt(file);
+  // A failed export leaves an empty file, which must not pass for a platform with a shorter delay.
+  if (source.text.trim() === '')
+    throw new InputError(file, undefined, `there is nothing in it: ${HOW_TO_SAVE}`);
+  const documents = documentsIn(source);
   const [found, second] = documents.filter(
     ({ value }) => isRecord(value) && (value.kind ?? 'Infrastructure') === 'Infrastructure',
   );
   if (second) throw problemAt(second, [], 'a second Infrastructure object starts here: keep one');
   if (found) return validated(infrastructure, found);
   if (!documents[0]) return undefined;
-  throw problemAt(
-    documents[0],
-    [],
-    'this is not an Infrastructure object: save kubectl get infrastructure cluster -o yaml',
-  );
+  throw problemAt(documents[0], [], `this is not an Infrastructure object: ${HOW_TO_SAVE}`);
 }
 
 /** The two fields of a configuration, and a complaint about each that has the wrong type. */
 export async function readExisting(file: string): Promise<{ config: ObservedConfig; complaints: string[] }> {
-  const [document, second] = await documentsAt(file);
+  const [document, second] = documentsIn(await sourceAt(file));
   if (!document) return { config: {}, complaints: [] };
   const { value } = document;
   if (second || !isRecord(value))

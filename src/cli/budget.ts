@@ -73,6 +73,8 @@ async function keepWatching(
     if (answer.problem) throw new Error(answer.problem);
     return budgetAsEnvironment(answer);
   };
+  // An answer that cannot change must be a good one from the start.
+  if (saysWhere(flags)) dataFor(undefined);
   const { client } = await connect(flags);
   await follow({ client, clock, log, name, observes: !saysWhere(flags), dataFor }, signal);
 }

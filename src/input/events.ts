@@ -5,42 +5,54 @@ import type { Path } from './document.ts';
 /** The most values that the aliases of one document may stand for. */
 const MOST_ALIASED = 1_000_000;
 
-/** The index after the node or document whose first event is at `start`. */
-export function pastNode(events: Event[], start: number): number {
-  let index = start;
-  let depth = 0;
-  do {
-    const type = events[index++]?.type;
-    if (type === EVENT_ID.POP || type === undefined) depth--;
-    else if (type !== EVENT_ID.SCALAR && type !== EVENT_ID.ALIAS) depth++;
-  } while (depth > 0);
-  return index;
-}
+/** Finds keys and items among the events. */
+export class Outline {
+  readonly #text: string;
+  readonly #events: Event[];
+  /** For each event that starts a node or document, the index after its last. */
+  readonly #ends: Int32Array;
+  readonly #documents: number[] = [];
 
-/** Where the deepest written part of a path starts, from the node at `root`. Negative if that node is empty. */
-export function offsetOf(text: string, events: Event[], root: number, path: Path): number {
-  let node = root;
-  let offset = startOf(events[root]);
-  for (const step of path) {
-    const entry = entryOf(text, events, node, step);
-    if (entry === undefined) break;
-    offset = Math.max(offset, startOf(events[entry]));
-    node = events[node]?.type === EVENT_ID.MAPPING ? entry + 1 : entry;
+  constructor(text: string, events: Event[]) {
+    this.#text = text;
+    this.#events = events;
+    this.#ends = new Int32Array(events.length);
+    const open: number[] = [];
+    events.forEach(({ type }, index) => {
+      if (type === EVENT_ID.DOCUMENT) this.#documents.push(index);
+      if (type === EVENT_ID.SCALAR || type === EVENT_ID.ALIAS) this.#ends[index] = index + 1;
+      else if (type === EVENT_ID.POP) this.#ends[open.pop() ?? index] = index + 1;
+      else open.push(index);
+    });
   }
-  return offset;
-}
 
-/** The index of a mapping's key, or of a sequence's item. */
-function entryOf(text: string, events: Event[], node: number, step: PropertyKey): number | undefined {
-  const inMapping = events[node]?.type === EVENT_ID.MAPPING;
-  if (!inMapping && events[node]?.type !== EVENT_ID.SEQUENCE) return undefined;
-  for (let index = node + 1, count = 0; ; count++) {
-    const event = events[index];
-    if (event === undefined || event.type === EVENT_ID.POP) return undefined;
-    if (inMapping ? event.type === EVENT_ID.SCALAR && getScalarValue(text, event) === step : count === step) {
-      return index;
+  /** Where the deepest written part of a path starts, in the document with this number. */
+  offsetOf(document: number, path: Path): number {
+    let node = (this.#documents[document] ?? 0) + 1;
+    let offset = Math.max(startOf(this.#events[node]), 0);
+    for (const step of path) {
+      const entry = this.#entryOf(node, step);
+      if (entry === undefined) break;
+      offset = Math.max(offset, startOf(this.#events[entry]));
+      node = this.#events[node]?.type === EVENT_ID.MAPPING ? entry + 1 : entry;
     }
-    index = pastNode(events, inMapping ? pastNode(events, index) : index);
+    return offset;
+  }
+
+  /** The index of a mapping's key, or of a sequence's item. */
+  #entryOf(node: number, step: PropertyKey): number | undefined {
+    const inMapping = this.#events[node]?.type === EVENT_ID.MAPPING;
+    for (let index = node + 1, count = 0; index < this.#past(node) - 1; count++) {
+      const key = inMapping ? this.#events[index] : undefined;
+      if (key ? key.type === EVENT_ID.SCALAR && getScalarValue(this.#text, key) === step : count === step)
+        return index;
+      index = this.#past(inMapping ? this.#past(index) : index);
+    }
+    return undefined;
+  }
+
+  #past(node: number): number {
+    return this.#ends[node] ?? Infinity;
   }
 }
 
@@ -52,7 +64,7 @@ function startOf(event: Event | undefined): number {
 
 /** js-yaml shares aliased values, so a cycle or a bomb costs it nothing. It would cost whoever walks the result. */
 export function refuseAliasBombs(text: string, events: Event[]): void {
-  if (!events.some((event) => event.type === EVENT_ID.ALIAS)) return;
+  if (!text.includes('*') || !events.some((event) => event.type === EVENT_ID.ALIAS)) return;
   const sizes = new Map<string, number>();
   const open: { anchor: string; before: number }[] = [];
   let values = 0;

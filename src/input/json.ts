@@ -1,11 +1,9 @@
 import type { Document, Path } from './document.ts';
 import type { Source } from './source.ts';
 
-const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 const SPACE = /\s*/y;
 const SCALAR = /[^\s,\]}]*/y;
-const QUOTE_OR_BRACKET = /["[\]{}]/g;
 
 /** Where a member or item starts, and where its value does. */
 interface Entry {
@@ -25,14 +23,13 @@ export function jsonDocument(source: Source): Document | undefined {
     // It may be YAML in flow style. If not, that parser says which line is wrong.
     return undefined;
   }
-  // The outer two levels are kept, since every item of a list is looked up through them.
-  const known = new Map<number, Map<PropertyKey, Entry>>();
+  // One look-up mostly follows the path of the one before, so what was found on that is kept.
+  const trail: Entries[] = [];
   const lineOf = (path: Path) => {
     let entry: Entry = { start: root, value: root };
     for (const [depth, key] of path.entries()) {
-      const entries = known.get(entry.value) ?? entriesAt(text, entry.value);
-      if (depth < 2) known.set(entry.value, entries);
-      const next = entries.get(key);
+      if (trail[depth]?.open !== entry.value) trail[depth] = new Entries(text, entry.value);
+      const next = trail[depth].find(key);
       if (!next) break;
       entry = next;
     }
@@ -41,36 +38,49 @@ export function jsonDocument(source: Source): Document | undefined {
   return { file, value, lineOf };
 }
 
-/** The text is known to be valid JSON, so none of these checks its syntax. */
-function entriesAt(text: string, open: number): Map<PropertyKey, Entry> {
-  const entries = new Map<PropertyKey, Entry>();
-  if (text[open] !== '{' && text[open] !== '[') return entries;
-  for (let at = open; text[at] !== '}' && text[at] !== ']';) {
-    const start = past(SPACE, text, at + 1);
-    if (text[start] === '}' || text[start] === ']') break;
-    let key: PropertyKey = entries.size;
-    let value = start;
-    if (text[open] === '{') {
-      const keyEnd = pastString(text, start);
-      key = JSON.parse(text.slice(start, keyEnd)) as string;
-      value = past(SPACE, text, text.indexOf(':', keyEnd) + 1);
-    }
-    entries.set(key, { start, value });
-    at = past(SPACE, text, pastValue(text, value));
+/** An object or array, read only as far as it is asked about. The text is known to be valid JSON. */
+class Entries {
+  readonly open: number;
+  readonly #text: string;
+  readonly #found = new Map<PropertyKey, Entry>();
+  #last: Entry | undefined;
+
+  constructor(text: string, open: number) {
+    this.open = open;
+    this.#text = text;
   }
-  return entries;
+
+  find(key: PropertyKey): Entry | undefined {
+    while (!this.#found.has(key) && this.#readNext());
+    return this.#found.get(key);
+  }
+
+  #readNext(): boolean {
+    const text = this.#text;
+    const before = this.#last ? past(SPACE, text, pastValue(text, this.#last.value)) : this.open;
+    if (!'{[,'.includes(text.charAt(before))) return false;
+    const start = past(SPACE, text, before + 1);
+    if (text[start] === '}' || text[start] === ']') return false;
+    const keyEnd = text[this.open] === '{' ? pastString(text, start) : undefined;
+    this.#last = { start, value: keyEnd ? past(SPACE, text, text.indexOf(':', keyEnd) + 1) : start };
+    this.#found.set(
+      keyEnd ? (JSON.parse(text.slice(start, keyEnd)) as string) : this.#found.size,
+      this.#last,
+    );
+    return true;
+  }
 }
 
 function pastValue(text: string, start: number): number {
-  if (text.charCodeAt(start) === QUOTE) return pastString(text, start);
+  if (text[start] === '"') return pastString(text, start);
   if (text[start] !== '{' && text[start] !== '[') return past(SCALAR, text, start);
   let at = start;
   let depth = 0;
   do {
-    at = past(QUOTE_OR_BRACKET, text, at);
-    const found = text[at - 1];
-    if (found === '"') at = pastString(text, at - 1);
-    else depth += found === '{' || found === '[' ? 1 : -1;
+    const found = text[at];
+    if (found === '{' || found === '[') depth++;
+    else if (found === '}' || found === ']') depth--;
+    at = found === '"' ? pastString(text, at) : at + 1;
   } while (depth > 0);
   return at;
 }

@@ -70,7 +70,8 @@ function unwrapped(list: Document, { unwrapLists }: ReadOptions): Document[] {
   const items: unknown = bare ? value : value.items;
   if (!Array.isArray(items)) return [list];
   return items.map((item: unknown, index) => ({
-    ...list,
+    file: list.file,
+    header: list.header,
     value: bare ? item : withKindOf(value.kind, item),
     lineOf: (path) => list.lineOf(bare ? [index, ...path] : ['items', index, ...path]),
   }));

@@ -11,7 +11,7 @@ import {
   YAMLException,
 } from 'js-yaml';
 import { type Document, type Path, type ReadOptions } from './document.ts';
-import { offsetOf, pastNode, refuseAliasBombs } from './events.ts';
+import { Outline, refuseAliasBombs } from './events.ts';
 import { parseLoosely } from './indentation.ts';
 import { InputError } from './problem.ts';
 import { Source } from './source.ts';
@@ -36,6 +36,7 @@ const CURES: [RegExp, string][] = [
   [/^tab /, 'indent with spaces'],
   [/^deficient/, 'close the bracket or quote that is open above'],
   [/indentation/, 'line it up with its neighbours, and quote any value that has ": " in it'],
+  [/^end of the stream/, 'look here or just above for a colon with no plain space after it, or stray text'],
   [/^duplicated/, 'remove one of the two'],
   [/^unidentified alias/, 'define its &anchor earlier in the same document, or quote the value'],
   [/^nesting/, 'flatten it'],
@@ -57,11 +58,9 @@ export function parseYaml(source: Source, { start, end }: Range, { lenient }: Re
     const mended = text === written ? undefined : new Source(source.file, text);
     const lineAt = (offset: number) =>
       mended ? source.lineAt(start) + mended.lineAt(offset) - 1 : source.lineAt(start + offset);
-    let next = 0;
+    const outline = new Outline(text, events);
     return values.flatMap((value, index) => {
-      const root = next + 1;
-      if (index + 1 < values.length) next = pastNode(events, next);
-      const lineOf = (path: Path) => lineAt(Math.max(offsetOf(text, events, root, path), 0));
+      const lineOf = (path: Path) => lineAt(outline.offsetOf(index, path));
       return value === null || value === undefined ? [] : [{ file: source.file, value, lineOf }];
     });
   } catch (error) {

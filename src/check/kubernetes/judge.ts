@@ -20,6 +20,8 @@ const PATCH_UNKNOWN: Gap = {
   cure: 'Check the output of kustomize build, not its sources.',
 };
 
+const KIND_UNKNOWN: Gap = { what: 'how the controller of a custom kind stops its pods' };
+
 /** Applies every Kubernetes rule. Returns a way to draw each workload's stop. */
 export function judgeManifests(
   { manifests, problems }: Inventory,
@@ -55,9 +57,10 @@ export function judgeManifests(
     if (!budgets.some((budget) => blocking.has(budget))) checkReplicas(linked, findings);
   }
   for (const cleanup of manifests.cleanups) checkCleanup(cleanup, findings);
-  for (const { kind, ...fragment } of manifests.fragments) {
-    if (kind !== 'PodDisruptionBudget') findings.unknown(fragment, PATCH_UNKNOWN);
+  for (const fragment of manifests.fragments) {
+    if (fragment.kind !== 'PodDisruptionBudget') findings.unknown(fragment, PATCH_UNKNOWN);
   }
+  for (const stranger of manifests.strangers) findings.unknown(stranger, KIND_UNKNOWN);
   return workloads.map((linked) => ({
     object: linked.workload.object,
     file: linked.workload.file,

@@ -26,10 +26,11 @@ export interface Setting {
 
 export interface Container {
   name: string;
+  /** That of its preStop hook, if it has one. */
   line: number;
   /** An init container that keeps running, and stops after the others. */
   nativeSidecar: boolean;
-  hook?: Hook & { line: number };
+  hook?: Hook;
   /** Numbers and names. */
   ports: string[];
   program?: Program;
@@ -138,6 +139,8 @@ export class Manifests {
   readonly cleanups: Cleanup[] = [];
   /** Kustomize patches: parts of workloads that mean nothing by themselves. */
   readonly fragments: Named[] = [];
+  /** Objects of other kinds that have a pod template. */
+  readonly strangers: Named[] = [];
   /** The names of workloads whose replicas a kustomization sets. */
   readonly rescaled = new Set<string>();
   /** The names of objects of other kinds. An operator may make pods for them. */

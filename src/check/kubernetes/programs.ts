@@ -30,7 +30,12 @@ export function programOf(name: string, image: string, argv: string[]): Program 
 
 /** The value of `--name=value` or `--name value`, or `true` for a switch. The last one counts. */
 export function flagOf({ args }: Pick<Container, 'args'>, name: string): string | undefined {
-  const own = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
+  // An init may stand before lastcall, and the command that it runs after it.
+  const start = Math.max(
+    args.findIndex((arg) => LASTCALL.test(arg)),
+    0,
+  );
+  const own = args.slice(start, [...args, '--'].indexOf('--', start));
   const index = own.findLastIndex((arg) => arg.split('=', 1)[0]?.replace(/^--?/, '--') === `--${name}`);
   const [flag, next] = index < 0 ? [] : own.slice(index);
   if (flag === undefined) return undefined;

@@ -29,15 +29,18 @@ export interface PodStop {
 export function stopOf(workload: Workload, settingsOf: (container: Container) => TextMap): PodStop {
   const stop = (container: Container, before: Figure[]): ContainerStop => {
     const hook = container.hook ?? NO_HOOK;
-    const waits = waitsOf(container, workload, settingsOf(container));
+    const { delay, timeouts, openEnded } = waitsOf(container, workload, settingsOf(container));
     const untilSignal = hook.sleepMs > totalMs(before) ? [given(hook.sleepMs, 'preStop')] : before;
-    const own = [...(waits.delay ? [waits.delay] : []), ...(waits.timeouts ?? [])];
+    const own = [...(delay ? [delay] : []), ...(timeouts ?? [])];
     const of = workload.containers.length > 1 ? ` of ${container.name}` : '';
-    const label = (part: Figure) => (before.includes(part) ? part : { ...part, source: part.source + of });
+    const label = (part: Figure) =>
+      of === '' || before.includes(part) ? part : { ...part, source: part.source + of };
     const parts = [...untilSignal, ...own].filter(({ ms }) => ms > 0).map(label);
     const helper = helperKind(container, workload);
     return {
-      ...waits,
+      delay,
+      timeouts,
+      openEnded,
       container,
       hook,
       helper,

@@ -43,7 +43,7 @@ export function waitsOf(container: Container, workload: Workload, settings: Text
     (isApplication ? written(workload.annotations, key) : undefined);
   const delay = annotated(APP_DELAY) ?? known.delay;
   const timeout = annotated(APP_TIMEOUT);
-  return timeout ? { delay, timeouts: [timeout] } : { ...known, delay };
+  return { delay, timeouts: timeout ? [timeout] : known.timeouts, openEnded: !timeout && known.openEnded };
 }
 
 function programWaits(container: Container, workload: Workload, settings: TextMap): Waits {

@@ -3,17 +3,22 @@ import { SECOND } from '../../../time/duration.ts';
 import type { Field } from '../../field.ts';
 import type { Manifests } from '../model.ts';
 import { durationOf } from '../programs.ts';
-import { namedOf, ownerOf } from './named.ts';
+import { described, ownerOf } from './named.ts';
 
 export function readJobCleanup(object: Field, jobSpec: Field, { cleanups }: Manifests): void {
   const field = jobSpec.at('ttlSecondsAfterFinished');
   const seconds = field.integer();
   if (seconds === undefined || ownerOf(object)?.startsWith('CronJob/')) return;
-  cleanups.push({
-    ...namedOf(object, jobSpec.at('template', 'metadata', 'annotations').textMap()),
-    field: 'ttlSecondsAfterFinished',
-    afterMs: { value: seconds * SECOND, written: true, line: field.line() },
-  });
+  cleanups.push(
+    described(
+      object,
+      {
+        field: 'ttlSecondsAfterFinished',
+        afterMs: { value: seconds * SECOND, written: true, line: field.line() },
+      },
+      jobSpec.at('template', 'metadata', 'annotations').textMap(),
+    ),
+  );
 }
 
 export function readWorkflowCleanup(object: Field, spec: Field, { cleanups }: Manifests): void {
@@ -21,9 +26,10 @@ export function readWorkflowCleanup(object: Field, spec: Field, { cleanups }: Ma
   // Argo copies the logs itself before it deletes anything.
   if (!podGC.at('strategy').text() || spec.at('archiveLogs').text() === 'true') return;
   const ms = durationOf(podGC.at('deleteDelayDuration').text());
-  cleanups.push({
-    ...namedOf(object),
-    field: 'podGC.deleteDelayDuration',
-    afterMs: { value: ms ?? FIGURES.argoDeleteDelay.ms, written: ms !== undefined, line: podGC.line() },
-  });
+  cleanups.push(
+    described(object, {
+      field: 'podGC.deleteDelayDuration',
+      afterMs: { value: ms ?? FIGURES.argoDeleteDelay.ms, written: ms !== undefined, line: podGC.line() },
+    }),
+  );
 }

@@ -9,14 +9,13 @@ export function containerOf(container: Field, nativeSidecar: boolean): Container
   const args = [...container.at('command').texts(), ...container.at('args').texts()];
   const program = programOf(name, container.at('image').text() ?? '', args);
   const preStop = container.at('lifecycle', 'preStop');
-  const hook =
-    preStop.keys().length > 0 ? { ...readHook(preStop, container), line: preStop.line() } : undefined;
+  const hook = preStop.keys().length > 0 ? readHook(preStop, container) : undefined;
   const ports = container.at('ports').items();
   const sources = container.at('envFrom').items();
   const nginxSettings = program === 'ingress-nginx' ? flagOf({ args }, 'configmap')?.split('/') : undefined;
   return {
     name,
-    line: hook?.line ?? container.line(),
+    line: (hook ? preStop : container).line(),
     nativeSidecar,
     hook,
     ports: ports.flatMap((port) => [port.at('containerPort').text() ?? '', port.at('name').text() ?? '']),

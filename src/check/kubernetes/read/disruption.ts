@@ -1,7 +1,7 @@
 import { fromLabelSelector } from '../../../kubernetes/selector.ts';
 import type { Field } from '../../field.ts';
 import type { Amount, Manifests } from '../model.ts';
-import { namedOf, ownerOf } from './named.ts';
+import { described, namedOf, ownerOf } from './named.ts';
 import { selectorOf } from './selectors.ts';
 
 export function readDisruptionBudget(object: Field, { budgets, fragments }: Manifests): void {
@@ -11,15 +11,16 @@ export function readDisruptionBudget(object: Field, { budgets, fragments }: Mani
   const selector = selectorOf(spec.at('selector'));
   // An empty selector meant no pod in the beta API, and means every pod now.
   const none = selector.length === 0 && object.at('apiVersion').text() === 'policy/v1beta1';
-  budgets.push({
-    ...namedOf(object),
-    selector: none ? fromLabelSelector(undefined) : selector,
-    minAvailable: amountOf(least),
-    maxUnavailable: amountOf(most),
-    amountLine: (most.present ? most : least).line(),
-    managed: ownerOf(object) !== undefined,
-    seenPods: (object.at('status', 'expectedPods').integer() ?? 0) > 0,
-  });
+  budgets.push(
+    described(object, {
+      selector: none ? fromLabelSelector(undefined) : selector,
+      minAvailable: amountOf(least),
+      maxUnavailable: amountOf(most),
+      amountLine: (most.present ? most : least).line(),
+      managed: ownerOf(object) !== undefined,
+      seenPods: (object.at('status', 'expectedPods').integer() ?? 0) > 0,
+    }),
+  );
 }
 
 function amountOf(field: Field): Amount | undefined {
@@ -33,9 +34,10 @@ function amountOf(field: Field): Amount | undefined {
 export function readAutoscaler(object: Field, { autoscalers }: Manifests): void {
   const spec = object.at('spec');
   const target = spec.at('scaleTargetRef');
-  autoscalers.push({
-    ...namedOf(object),
-    target: `${target.at('kind').text() ?? 'Deployment'}/${target.at('name').text()}`,
-    minReplicas: Math.max(spec.at('minReplicas').integer() ?? spec.at('minReplicaCount').integer() ?? 1, 1),
-  });
+  autoscalers.push(
+    described(object, {
+      target: `${target.at('kind').text() ?? 'Deployment'}/${target.at('name').text()}`,
+      minReplicas: Math.max(spec.at('minReplicas').integer() ?? spec.at('minReplicaCount').integer() ?? 1, 1),
+    }),
+  );
 }

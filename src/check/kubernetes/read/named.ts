@@ -2,6 +2,15 @@ import type { Field } from '../../field.ts';
 import { IGNORE, ignoredBy } from '../../finding.ts';
 import type { Named, TextMap } from '../model.ts';
 
+/** What every object has, and then `rest`. Spreading would give each result a hidden class of its own on Node 20. */
+export function described<Rest extends object>(
+  object: Field,
+  rest: Rest,
+  podAnnotations?: TextMap,
+): Named & Rest {
+  return Object.assign(namedOf(object, podAnnotations), rest);
+}
+
 export function namedOf(object: Field, podAnnotations?: TextMap): Named {
   const metadata = object.at('metadata');
   const kind = object.at('kind').text() ?? '';

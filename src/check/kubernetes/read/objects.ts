@@ -1,12 +1,9 @@
-import { given } from '../../../budget/figure.ts';
-import { FIGURES } from '../../../budget/figures.ts';
 import type { Field } from '../../field.ts';
 import type { Manifests } from '../model.ts';
-import { durationOf } from '../programs.ts';
 import { NGINX_TIMEOUT } from '../waits.ts';
 import { readJobCleanup, readWorkflowCleanup } from './cleanups.ts';
 import { readAutoscaler, readDisruptionBudget } from './disruption.ts';
-import { namedOf, picked } from './named.ts';
+import { described, namedOf, picked } from './named.ts';
 import { readNode, readNodePool } from './pools.ts';
 import { readIngress, readRoute, readService, readTargetGroupBinding } from './traffic.ts';
 import { readPod, readWorkload } from './workload.ts';
@@ -63,33 +60,26 @@ const READERS = new Map<string, [groups: string[], read: Reader]>([
 
 /** Keeps what the rules need of an object. Returns false if the document is none. */
 export function readObject(object: Field, manifests: Manifests): boolean {
-  const kind = object.at('kind').text();
+  const kind = object.at('kind').text() ?? '';
   const apiVersion = object.at('apiVersion').text();
-  if (kind === undefined || (apiVersion === undefined && !object.at('metadata').present)) return false;
+  if (apiVersion === undefined && !(kind && object.at('metadata').present)) return false;
   const group = apiVersion?.slice(0, Math.max(apiVersion.indexOf('/'), 0));
   const [groups, read] = READERS.get(kind) ?? [];
   if (read && (group === undefined || groups?.includes(group))) read(object, manifests);
-  else if (group?.includes('.') && !group.endsWith('.k8s.io')) {
-    manifests.otherNames.add(object.at('metadata', 'name').text() ?? '');
-  }
-  return !kind.endsWith('List');
+  else readOther(object, kind, group ?? '', manifests);
+  return kind !== '' && !kind.endsWith('List');
 }
 
-/** Keeps the termination hooks of a CloudFormation template. Returns whether there were any. */
-export function readStack(template: Field, { hookTimeouts }: Manifests): boolean {
-  const resources = template.at('Resources');
-  const before = hookTimeouts.length;
-  for (const name of resources.keys()) {
-    const properties = resources.at(name, 'Properties');
-    for (const hook of [properties, ...properties.at('LifecycleHookSpecificationList').items()]) {
-      if (hook.at('LifecycleTransition').text() !== 'autoscaling:EC2_INSTANCE_TERMINATING') continue;
-      const timeout = hook.at('HeartbeatTimeout');
-      const ms = durationOf(timeout.text());
-      if (ms !== undefined) hookTimeouts.push(given(ms, `the HeartbeatTimeout of ${name}`));
-      else if (!timeout.present) hookTimeouts.push(FIGURES.defaultHookTimeout);
-    }
+/** A workload under a kind that is misspelt, or not known here, must not pass for a sound one. */
+function readOther(object: Field, kind: string, group: string, manifests: Manifests): void {
+  const kinds = [...READERS].filter(([, [groups]]) => groups.includes(group)).map(([name]) => name);
+  const meant = kinds.find((name) => name.toLowerCase() === kind.toLowerCase());
+  if (meant ?? ((group === 'apps' || group === 'batch') && object.at('spec').present)) {
+    throw object.at('kind').wrong(meant ?? `one of ${kinds.join(', ')}`);
   }
-  return hookTimeouts.length > before;
+  if (object.at('spec', 'template', 'spec', 'containers').present) manifests.strangers.push(namedOf(object));
+  if (group.includes('.') && !group.endsWith('.k8s.io'))
+    manifests.otherNames.add(object.at('metadata', 'name').text() ?? '');
 }
 
 function readRollout(object: Field, manifests: Manifests): void {
@@ -110,7 +100,7 @@ function readNamespace(object: Field, { istioNamespaces }: Manifests): void {
 
 function readConfigMap(object: Field, { configMaps }: Manifests): void {
   const data = picked(object.at('data'), (key) => key.startsWith('LASTCALL_') || key === NGINX_TIMEOUT);
-  if (Object.keys(data).length > 0) configMaps.push({ ...namedOf(object), data });
+  if (Object.keys(data).length > 0) configMaps.push(described(object, { data }));
 }
 
 function readKustomization(object: Field, { rescaled }: Manifests): void {

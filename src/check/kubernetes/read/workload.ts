@@ -1,3 +1,4 @@
+import { wholeSeconds } from '../../../budget/figure.ts';
 import { FIGURES } from '../../../budget/figures.ts';
 import { graceMsOf } from '../../../kubernetes/pods.ts';
 import type { Field } from '../../field.ts';
@@ -14,12 +15,12 @@ const UNSCALED = new Set(['Pod', 'PodTemplate', 'DaemonSet', 'Job', 'CronJob']);
 /** Reads any object with a pod template. A pod is its own. */
 export function readWorkload(object: Field, template: Field, manifests: Manifests): void {
   const containers = template.at('spec', 'containers').items();
-  if (containers.length === 0 || containers.some((each) => !each.at('image').present)) {
-    // OpenShift's image triggers leave the image out of a whole workload.
-    if (containers.length === 0 || !object.at('spec', 'selector').present) {
-      manifests.fragments.push(namedOf(object));
-      return;
-    }
+  // OpenShift's image triggers leave the image out of a whole workload, but never the selector too.
+  const partial =
+    containers.some((each) => !each.at('image').present) && !object.at('spec', 'selector').present;
+  if (partial || containers.length === 0) {
+    manifests.fragments.push(namedOf(object));
+    return;
   }
   const workload = workloadOf(object, template);
   manifests.workloads.push(workload);
@@ -65,8 +66,7 @@ function workloadOf(object: Field, template: Field): Workload {
   const sidecars = inits.filter((each) => each.at('restartPolicy').text() === 'Always');
   const containers = spec.at('containers').items();
   const inject = labels[ISTIO_INJECT] ?? metadata.at('annotations', ISTIO_INJECT).text();
-  return {
-    ...named,
+  return Object.assign(named, {
     labels,
     annotations: {
       ...picked(object.at('metadata', 'annotations'), (key) => key.startsWith('lastcall/app-')),
@@ -83,7 +83,7 @@ function workloadOf(object: Field, template: Field): Workload {
     canSurge: named.kind === 'Deployment' && canSurge(object.at('spec', 'strategy'), spec),
     istioInjection:
       spec.at('hostNetwork').text() === 'true' ? false : inject === undefined ? undefined : inject === 'true',
-  };
+  });
 }
 
 function settingOf(field: Field, fallback: number, fallbackLine: number): Setting {
@@ -94,8 +94,8 @@ function settingOf(field: Field, fallback: number, fallbackLine: number): Settin
 }
 
 function graceOf(field: Field, fallbackLine: number): Setting {
-  const seconds = settingOf(field, FIGURES.podGrace.ms / 1000, fallbackLine);
-  return { ...seconds, value: graceMsOf({ spec: { terminationGracePeriodSeconds: seconds.value } }) };
+  const { value, written, line } = settingOf(field, wholeSeconds(FIGURES.podGrace.ms), fallbackLine);
+  return { value: graceMsOf({ spec: { terminationGracePeriodSeconds: value } }), written, line };
 }
 
 /** A manifest does not show whether a claim can be mounted twice, so any claim counts against it. */

@@ -57,11 +57,15 @@ function overrun({ workload, stop }: Linked): Shortfall {
   const certain = late.some(
     ({ parts, helper, timeouts }) => allGiven(parts) && (!helper || timeouts !== undefined),
   );
+  const sleeper = highest(
+    stop.containers.filter(({ container }) => container.hook),
+    ({ hook }) => hook.sleepMs,
+  );
   const open = worst.timeouts === undefined;
   const more = open ? `, plus what ${worst.container.name} needs after SIGTERM,` : '';
   return {
     certain,
-    line: workload.graceMs.written ? workload.graceMs.line : (late[0] ?? worst).container.line,
+    line: workload.graceMs.written ? workload.graceMs.line : (sleeper ?? worst).container.line,
     message: `Stopping takes ${writeSum(worst.parts)}${more} but the grace period is ${writeGrace(workload)}.`,
     fix:
       worst.endMs === Infinity
