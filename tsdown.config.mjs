@@ -40,7 +40,7 @@ export default defineConfig([
     platform: 'node',
     target: 'node20.19',
     fixedExtension: false,
-    dts: { tsgo: { path: 'node_modules/.bin/tsc' } },
+    dts: false,
     deps: { onlyBundle: [] },
     checks: { pluginTimings: false },
   },
