@@ -14,5 +14,4 @@ gracefulShutdown(app.server, {
   onStop: () => app.close(),
 });
 
-// Give an address. For `localhost`, Fastify opens a second server that it keeps to itself.
 await app.listen({ port: Number(process.env.PORT ?? 8080), host: process.env.HOST ?? '127.0.0.1' });

@@ -21,7 +21,7 @@ const LIBRARIES = {
   async bare() {},
   async lastcall() {
     const { gracefulShutdown } = await import('lastcall');
-    gracefulShutdown(server, { delay, timeout, readinessPath: '/ready', onStop: cleanUp });
+    gracefulShutdown(server, { delay: `${delay}ms`, timeout, readinessPath: '/ready', onStop: cleanUp });
   },
   async terminus() {
     const { createTerminus } = await import('@godaddy/terminus');

@@ -7,6 +7,7 @@ import { withTimeout } from '../time/wait.ts';
 import { settingsOf, type ShutdownOptions } from './options.ts';
 import { Sequence, type ShutdownResult } from './sequence.ts';
 import { Traffic } from './traffic.ts';
+import { watchForTwins } from './twins.ts';
 
 export interface Shutdown {
   /** Aborts as the shutdown begins: fail your own readiness check, stop taking jobs from a queue. */
@@ -41,10 +42,13 @@ export function gracefulShutdown(
         'for Express pass what app.listen() returns, and for Fastify pass app.server',
     );
   }
-  const { signals, warnings, ...plan } = settingsOf(options, process.env);
+  const { signals, warnings, advice, ...plan } = settingsOf(options, process.env);
   for (const warning of warnings) process.emitWarning(warning, 'LastcallWarning');
   const traffic = servers.map((each) => new Traffic(each, options.readinessPath));
   const sequence = new Sequence(systemClock, plan, traffic);
+  const stopWatching = watchForTwins(servers, (twin, first) => {
+    sequence.add(new Traffic(twin, options.readinessPath).accept(first));
+  });
 
   const withdrawn = new AbortController();
   setMaxListeners(0, withdrawn.signal);
@@ -53,6 +57,7 @@ export function gracefulShutdown(
 
   const run = async (reason: string) => {
     const result = await sequence.run(reason);
+    stopWatching();
     if (lastSignalAt === undefined) for (const name of signals) process.off(name, onSignal);
     options.onRelease?.(result);
     return result;
@@ -64,7 +69,7 @@ export function gracefulShutdown(
   };
   const onSignal = (name: string) => {
     const now = systemClock.monotonic();
-    if (lastSignalAt === undefined) void exitAfter(start(name));
+    if (lastSignalAt === undefined) void exitAfter(start(name), advice);
     else if (now - lastSignalAt < ECHO_MS) return;
     else sequence.hurry();
     lastSignalAt = now;
@@ -73,13 +78,14 @@ export function gracefulShutdown(
   return { withdrawn: withdrawn.signal, stop: () => start('stop()') };
 }
 
-async function exitAfter(shutdown: Promise<ShutdownResult>): Promise<void> {
+async function exitAfter(shutdown: Promise<ShutdownResult>, advice: string | undefined): Promise<void> {
   signalled.add(shutdown);
   try {
     const { clean, connectionsCut, errors } = await shutdown;
     if (connectionsCut > 0)
       console.error(`lastcall: cut ${connectionsCut} connection(s) that had not finished`);
     for (const { message } of errors) console.error(`lastcall: ${message}`);
+    if (!clean && advice) console.error(`lastcall: ${advice}`);
     if (!clean) process.exitCode = 1;
   } catch (error) {
     console.error('lastcall: onRelease failed:', error);

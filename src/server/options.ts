@@ -1,13 +1,7 @@
 import { constants } from 'node:os';
-import { autoDelay, budgetFor } from '../budget/budget.ts';
-import { BUDGET_VARIABLES, budgetFromEnvironment } from '../budget/environment.ts';
-import { FIGURES } from '../budget/figures.ts';
-import { messageOf, UsageError } from '../errors/errors.ts';
-import { formatDuration, parseDuration } from '../time/duration.ts';
+import { UsageError } from '../errors/errors.ts';
 import type { Plan, ShutdownResult } from './sequence.ts';
-
-/** Text such as `'5s'` or `'1m30s'`, or a number of milliseconds. */
-export type Duration = string | number;
+import { millisecondsOf, waitsOf, type Duration, type Waits } from './waits.ts';
 
 export interface ShutdownOptions {
   /**
@@ -18,6 +12,7 @@ export interface ShutdownOptions {
   /**
    * How long requests and hooks have after the delay. The deadline is the sum of the two.
    * By default: `LASTCALL_SHUTDOWN_TIMEOUT`, else 60 s, shortened to fit `LASTCALL_GRACE_PERIOD`.
+   * With neither variable, in a Kubernetes pod, it is shortened so that `onStop` runs within the default 30 s.
    */
   timeout?: Duration;
   /** `aws`, `gcp`, `azure` or `none`: takes the default delay from that platform's load balancers. */
@@ -36,14 +31,11 @@ export interface ShutdownOptions {
   signals?: readonly NodeJS.Signals[];
 }
 
-interface Settings extends Plan {
+interface Settings extends Plan, Waits {
   signals: readonly NodeJS.Signals[];
-  warnings: string[];
 }
 
 const IDLE_GRACE_MS = 500;
-/** A number below this was probably meant as seconds. */
-const SUSPECT_MS = 100;
 
 type Rule = [isValid: (value: unknown) => boolean, expected: string];
 
@@ -73,34 +65,14 @@ const RULES: Record<keyof ShutdownOptions, Rule> = {
 /** Settles every default at start-up, so that a mistake shows then and not in the middle of a shutdown. */
 export function settingsOf(options: ShutdownOptions, environment: NodeJS.ProcessEnv): Settings {
   validate(options);
-  const { platform, closeStreams, onStop, signals = ['SIGTERM', 'SIGINT'] } = options;
-  const passed = budgetFromEnvironment(environment);
-  const platformDelayMs = autoDelay({ platform }).ms;
-  // `run` has waited for the balancer before it signals its tasks.
-  const defaultDelayMs = environment.LASTCALL_RUN === '1' ? 0 : (passed.delayMs ?? platformDelayMs);
-  const delayMs = millisecondsOf(options, 'delay') ?? defaultDelayMs;
-  const timeoutMs =
-    millisecondsOf(options, 'timeout') ??
-    fitted(passed.inFlightMs ?? budgetFor({ platform }).inFlightMs, (passed.graceMs ?? Infinity) - delayMs);
-
-  const warnings = (['delay', 'timeout'] as const).flatMap((name) => {
-    const value = options[name];
-    if (typeof value !== 'number' || value === 0 || value >= SUSPECT_MS) return [];
-    return [`${name} is ${value} milliseconds: write '${value}s' for seconds, or '${value}ms'`];
-  });
-  if (passed.graceMs !== undefined && delayMs + timeoutMs > passed.graceMs) {
-    warnings.push(
-      `delay ${formatDuration(delayMs)} + timeout ${formatDuration(timeoutMs)} is longer than ` +
-        `${BUDGET_VARIABLES.graceMs} (${formatDuration(passed.graceMs)}): the process may be killed first`,
-    );
-  }
-  const idleGraceMs = millisecondsOf(options, 'idleGrace') ?? IDLE_GRACE_MS;
-  return { delayMs, timeoutMs, idleGraceMs, closeStreams, onStop, signals: [...new Set(signals)], warnings };
-}
-
-/** Leaves a margin in which to exit before the kill. With no room at all, a shorter timeout would save nothing. */
-function fitted(timeoutMs: number, roomMs: number): number {
-  return roomMs > 0 ? Math.min(timeoutMs, roomMs - Math.min(roomMs / 10, FIGURES.margin.ms)) : timeoutMs;
+  const { idleGrace, closeStreams, onStop, signals = ['SIGTERM', 'SIGINT'] } = options;
+  return {
+    ...waitsOf(options, environment),
+    idleGraceMs: millisecondsOf('idleGrace', idleGrace) ?? IDLE_GRACE_MS,
+    closeStreams,
+    onStop,
+    signals: [...new Set(signals)],
+  };
 }
 
 function validate(options: ShutdownOptions): void {
@@ -114,17 +86,5 @@ function validate(options: ShutdownOptions): void {
       throw new UsageError(`there is no option ${name}: choose from ${[...rules.keys()].join(', ')}`);
     const [isValid, expected] = rule;
     if (value !== undefined && !isValid(value)) throw new UsageError(`${name} must be ${expected}`);
-  }
-}
-
-function millisecondsOf(
-  options: ShutdownOptions,
-  name: 'delay' | 'timeout' | 'idleGrace',
-): number | undefined {
-  const value = options[name];
-  try {
-    return typeof value === 'string' ? parseDuration(value) : value;
-  } catch (error) {
-    throw new UsageError(`${name}: ${messageOf(error)}`, { cause: error });
   }
 }

@@ -36,12 +36,20 @@ export class Sequence {
   readonly #delaySkipped = new AbortController();
   readonly #abandoned = new AbortController();
   readonly #errors: Error[] = [];
+  /** What has been done to every server so far. */
+  readonly #steps: ((traffic: Traffic) => void)[] = [];
 
   constructor(clock: Clock, plan: Plan, traffic: Traffic[]) {
     this.#clock = clock;
     this.#plan = plan;
     this.#traffic = traffic;
     this.#wakeup = new Wakeup(clock);
+  }
+
+  /** Takes on one more server, in whichever phase the others are. */
+  add(traffic: Traffic): void {
+    this.#traffic.push(traffic);
+    for (const step of this.#steps) step(traffic);
   }
 
   /** The first call skips what is left of the delay, and the second gives up every wait. */
@@ -56,7 +64,7 @@ export class Sequence {
     timeline.deadline = this.#clock.now() + delayMs + timeoutMs;
     const delayEnd = this.#clock.monotonic() + delayMs;
 
-    for (const traffic of this.#traffic) traffic.withdraw();
+    this.#take((traffic) => traffic.withdraw());
     timeline.mark('withdraw', 'readiness', 'fails');
 
     const endDelay = timeline.begin('delay', 'server', 'keeps serving');
@@ -68,7 +76,7 @@ export class Sequence {
     const cutAt = deadline - (onStop ? Math.min(timeoutMs / 10, FIGURES.margin.ms) : 0);
     const grace = { clock: this.#clock, graceMs: idleGraceMs };
     const endStop = timeline.begin('stop', 'connections', 'finish and close');
-    for (const traffic of this.#traffic) traffic.stop(grace, this.#wakeup.ring);
+    this.#take((traffic) => traffic.stop(grace, this.#wakeup.ring));
     const streamsClosed = this.#call('stop', 'closeStreams', cutAt, timeline);
 
     // With no hook of their own, WebSockets are left open for `onStop` to close.
@@ -80,7 +88,7 @@ export class Sequence {
     }
     await this.#until(({ closed }) => closed, cutAt);
     const connectionsCut = this.#traffic.reduce((total, { busy }) => total + busy, 0);
-    for (const traffic of this.#traffic) traffic.destroy();
+    this.#take((traffic) => traffic.destroy());
     endStop(connectionsCut > 0 ? 'forced' : 'done');
     await streamsClosed;
 
@@ -89,6 +97,11 @@ export class Sequence {
     const clean = connectionsCut === 0 && this.#errors.length === 0;
     timeline.mark('release', 'server', 'closed');
     return { clean, connectionsCut, errors: this.#errors, timeline: timelineJson(timeline.snapshot()) };
+  }
+
+  #take(step: (traffic: Traffic) => void): void {
+    this.#steps.push(step);
+    for (const traffic of this.#traffic) step(traffic);
   }
 
   /** Resolves to whether the condition came to hold for every server in time. */

@@ -50,6 +50,13 @@ export class Traffic {
     return this.#serverClosed && this.#isEmpty();
   }
 
+  /** Takes note of a socket that the server has accepted. */
+  accept(socket: Socket): this {
+    keepWhileOpen(this.#sockets, socket);
+    if (this.#server instanceof HttpServer) this.#http1Of(socket);
+    return this;
+  }
+
   withdraw(): void {
     this.#withdrawn = true;
     for (const connection of this.#connections()) connection.withdraw();
@@ -59,19 +66,18 @@ export class Traffic {
   stop(grace: IdleGrace, onChange: () => void): void {
     this.#stopping = { grace, onChange };
     // An HTTP server's own `close` drops idle connections at once, and those whose last response is still unsent.
-    Server.prototype.close.call(this.#server, () => {
-      this.#serverClosed = true;
-      this.#review();
-    });
+    Server.prototype.close.call(this.#server);
     for (const connection of this.#connections()) connection.stop(grace);
     this.#review();
   }
 
   destroy(): void {
+    const closeWasHeld = this.#stopping && this.#serverClosed;
     this.#stopping = undefined;
     this.#cancelSweep?.();
     for (const each of [...this.#connections(), ...this.#upgraded, ...this.#sockets]) each.destroy();
     this.#server.closeAllConnections?.();
+    if (closeWasHeld) queueMicrotask(() => this.#server.emit('close'));
   }
 
   /** Returns whether the event is dealt with, and must not reach the application. */
@@ -87,8 +93,7 @@ export class Traffic {
       case 'connect':
         return this.#onUpgrade(first as IncomingMessage);
       case 'connection':
-        keepWhileOpen(this.#sockets, first as Socket);
-        if (this.#server instanceof HttpServer) this.#http1Of(first as Socket);
+        this.accept(first as Socket);
         return false;
       case 'secureConnection':
         if ((first as TLSSocket).alpnProtocol !== 'h2') this.#http1Of(first as Socket);
@@ -96,9 +101,19 @@ export class Traffic {
       case 'session':
         this.#http2Of(first as ServerHttp2Session);
         return false;
+      case 'close':
+        return this.#onClose();
       default:
         return false;
     }
+  }
+
+  /** Held back until every server is done: at this event, Fastify drops the idle connections of its second server. */
+  #onClose(): boolean {
+    if (!this.#stopping) return false;
+    this.#serverClosed = true;
+    this.#review();
+    return true;
   }
 
   #onRequest(request: IncomingMessage, response: ServerResponse): boolean {

@@ -48,10 +48,10 @@ export function painter(color: boolean): Paint {
 }
 
 /** The timeline as lines of text, with no newline at the end. */
-export function drawTimeline(timeline: Timeline, screen: Screen = PLAIN): string {
+export function drawTimeline(timeline: Timeline, screen: Partial<Screen> = {}): string {
   const layout = layOut(timeline);
-  const paint = painter(screen.color);
-  const width = Math.max(screen.width, NARROWEST);
+  const paint = painter(screen.color ?? PLAIN.color);
+  const width = Math.max(screen.width ?? PLAIN.width, NARROWEST);
   const heading = [
     ...wrap(layout.title, width, 3).map((line) => paint('strong', line)),
     ...wrap(layout.summary, width, 3),

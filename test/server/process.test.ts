@@ -131,13 +131,14 @@ test('stop() shuts several servers down once, and leaves the process as it found
   const servers = [createServer(), createServer()];
   await Promise.all(servers.map((server) => once(server.listen(0, '127.0.0.1'), 'listening')));
   const listeners = process.listenerCount('SIGTERM');
-  let cleanUps = 0;
-  const shutdown = gracefulShutdown(servers, { delay: 0, onStop: () => cleanUps++ });
+  const events = [];
+  for (const server of servers) server.on('close', () => events.push('close'));
+  const shutdown = gracefulShutdown(servers, { delay: 0, onStop: () => events.push('onStop') });
   shutdown.withdrawn.addEventListener('abort', () => shutdown.stop());
   const results = [shutdown.stop(), shutdown.stop()];
   expect(shutdown.withdrawn.aborted).toBe(true);
   expect(await results[0]).toBe(await results[1]);
-  expect([cleanUps, ...servers.map(({ listening }) => listening)]).toEqual([1, false, false]);
+  expect(events).toEqual(['close', 'close', 'onStop']);
   expect(process.listenerCount('SIGTERM')).toBe(listeners);
 });
 
