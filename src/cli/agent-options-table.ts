@@ -26,7 +26,7 @@ const main = {
   'queue-url': { kind: kind.url, help: 'Take notices for the whole cluster from this SQS queue' },
   'node-name': { kind: kind.word('NODE'), help: 'With no queue: see this Kubernetes node out, from its instance metadata' },
   'nomad-address': { kind: kind.word('URL'), own: true, help: 'With a queue: drain the nodes of this Nomad cluster, not Kubernetes' },
-  'hook-name': { kind: kind.names, own: true, help: 'Hold and complete this lifecycle hook; repeat or use commas for several. Not needed for a hook that sends to the queue, or is the only one of its group' },
+  'hook-name': { kind: kind.names, own: true, help: 'Hold and complete this lifecycle hook; repeat or use commas for several. With a queue or on a plain VM, not needed for a hook that sends to the queue or is the only one of its group' },
   'heartbeat-until': { kind: kind.positiveDuration, help: "Stop heartbeats this long after the hold began, not at the hook's global timeout" },
   'stall-timeout': { kind: kind.positiveDuration, own: true, fallback: '1h', help: "Start the last resort when nothing has moved for this long (never under the hook's timeout)" },
   'no-last-resort': { ...off, own: true, help: 'Never bypass a disruption budget, even when the machine is about to die' },
