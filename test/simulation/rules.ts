@@ -19,6 +19,11 @@ export const RULES = {
       );
       if (ranOut && stopping && scenario.faulty) continue;
       const windowMs = ranOut ? REACTION_MS : scenario.hook.timeoutMs;
+      // A hook of 30 s is shorter than a handover whose Lease cannot be released either.
+      const faults = scenario.faults.filter(
+        ({ from, to }) => from < action.endedAt && to > action.endedAt - windowMs,
+      );
+      if (windowMs < REACTION_MS && faults.length > 1) continue;
       const able = longestStretch(reach, action.endedAt - windowMs, action.endedAt, ranOut ? 'both' : 'aws');
       if (able >= Math.min(REACTION_MS, windowMs) - SECOND) yield `the hook of ${machine.id} expired`;
     }

@@ -223,6 +223,10 @@ export class HoldFacts {
       }
     } else if (all?.length === 0) {
       log.warn(`group ${group} has no termination hook, so nothing holds this machine while it drains`);
+    } else if (all && this.hookMayProveOurs) {
+      log.info(
+        'a hook that sends through SNS is held once its message arrives; for any other, --hook-name is needed',
+      );
     } else {
       const names = all ? ` (${all.map(({ name }) => name).join(', ')})` : '';
       log.warn(
