@@ -1,6 +1,7 @@
 import { InstanceBalancers } from '../../src/balancers/instance.ts';
 import { AwsStandIn } from '../../src/demo/aws/stand-in.ts';
 import { Drainer } from '../../src/drain/drainer.ts';
+import { ApiError } from '../../src/kubernetes/api-error.ts';
 import { Client } from '../../src/kubernetes/client.ts';
 import { FakeClock } from '../../src/time/fake-clock.ts';
 import { childScope } from '../../src/time/wait.ts';
@@ -81,3 +82,20 @@ export function simulate({ policy, traffic = false, node } = {}) {
     end: () => life.abort(),
   };
 }
+
+export const HOLD = { deadlineS: 48 * 3600, letWorkFinish: true };
+
+export function deny(sim, plural, verb = 'list') {
+  const message = `User "u" cannot ${verb} resource "${plural}"`;
+  sim.cluster.intercept = (request) => {
+    if (request.plural === plural && request.verb === verb) {
+      throw new ApiError({ verb, resource: { group: '', plural } }, { code: 403, message });
+    }
+  };
+}
+
+export const attach = (sim, volume) =>
+  sim.cluster.put('volumeattachments', {
+    metadata: { name: volume },
+    spec: { nodeName: NODE, source: { persistentVolumeName: volume } },
+  });

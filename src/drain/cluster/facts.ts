@@ -88,14 +88,14 @@ export function claimOf({ metadata, spec }: Stored<Generated.V1PersistentVolumeC
 
 export interface Attachment {
   nodeName: string;
-  /** The PersistentVolume. */
+  /** The PersistentVolume or, for a disk that a pod names itself, the attachment. */
   volume: string;
   detachError?: string;
 }
 
-export function attachmentOf({ spec, status }: Stored<Generated.V1VolumeAttachment>): Attachment | undefined {
-  const volume = spec.source.persistentVolumeName;
-  return volume ? { nodeName: spec.nodeName, volume, detachError: status?.detachError?.message } : undefined;
+export function attachmentOf({ metadata, spec, status }: Stored<Generated.V1VolumeAttachment>): Attachment {
+  const volume = spec.source.persistentVolumeName ?? metadata.name;
+  return { nodeName: spec.nodeName, volume, detachError: status?.detachError?.message };
 }
 
 export interface Service {

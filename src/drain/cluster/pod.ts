@@ -27,12 +27,15 @@ export interface DrainPod extends Sibling {
   mirror: boolean;
   /** Its containers are not restarted after they succeed. */
   runsToEnd: boolean;
+  startedAt?: number;
   graceMs: number;
   /** When the grace period of a terminating pod ends. */
   dueGoneAt?: number;
   finalizers: readonly string[];
   hasEmptyDir: boolean;
   claims: readonly string[];
+  /** The name of a cloud disk that it mounts with no claim. */
+  disk?: string;
   critical: boolean;
   tolerations: readonly V1Toleration[];
 }
@@ -70,6 +73,7 @@ export function drainPodOf(pod: Pod): DrainPod | undefined {
     pending: pod.status?.phase === 'Pending',
     mirror: isMirror(pod),
     runsToEnd: (spec?.restartPolicy ?? 'Always') !== 'Always',
+    startedAt: pod.status?.startTime ? Date.parse(pod.status.startTime) : undefined,
     graceMs: graceMsOf(pod),
     dueGoneAt: metadata.deletionTimestamp ? Date.parse(metadata.deletionTimestamp) : undefined,
     finalizers: metadata.finalizers ?? [],
@@ -77,6 +81,7 @@ export function drainPodOf(pod: Pod): DrainPod | undefined {
     claims: volumes.flatMap(({ name, ephemeral, persistentVolumeClaim }) =>
       ephemeral ? [`${metadata.name}-${name}`] : (persistentVolumeClaim?.claimName ?? []),
     ),
+    disk: volumes.find((each) => each.awsElasticBlockStore ?? each.gcePersistentDisk ?? each.azureDisk)?.name,
     critical: (spec?.priority ?? 0) >= CRITICAL_PRIORITY,
     tolerations: spec?.tolerations ?? [],
   };

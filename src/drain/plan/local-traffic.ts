@@ -5,6 +5,7 @@ import type { DrainPod } from '../cluster/pod.ts';
 import type { ClusterView, Seen } from '../cluster/view.ts';
 import { latestFor, patientUntil } from './patience.ts';
 import { historyOf, podWait, type DrainState, type Wait } from './state.ts';
+import type { TrafficPlan } from './traffic-plan.ts';
 
 /** The Services with `externalTrafficPolicy: Local` that select the pod. */
 export function localServicesOf(cluster: ClusterView, pod: DrainPod): Seen<Service> {
@@ -18,7 +19,7 @@ export function localServicesOf(cluster: ClusterView, pod: DrainPod): Seen<Servi
 export function localTrafficWait(
   state: DrainState,
   pod: DrainPod,
-  { sendingUntil, needed }: { sendingUntil: number; needed?: boolean },
+  { sendingUntil, needed }: TrafficPlan,
 ): Wait | undefined {
   const { asked, sending } = historyOf(state, pod);
   // Where the balancer needs this node, only the pod's own move may ever give it another target.

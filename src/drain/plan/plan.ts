@@ -13,7 +13,8 @@ import {
   type Plan,
   type Step,
 } from './state.ts';
-import { planTraffic, type TrafficPlan } from './traffic.ts';
+import type { TrafficPlan } from './traffic-plan.ts';
+import { planTraffic } from './traffic.ts';
 import { stoppingWait, workloadStep } from './workloads.ts';
 
 /** What to do now about one node, and what is waited for. It changes nothing, and reads only the state. */

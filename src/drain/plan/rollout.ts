@@ -56,8 +56,8 @@ export function hazardOf(
 
   // The replacement gets a volume of its own where the claim is made for the pod.
   const shared = claims.flatMap(({ items }) => items).filter(({ name }) => !name.startsWith(`${pod.name}-`));
-  const exclusive = shared.find(({ shareable }) => !shareable);
-  if (exclusive) return `its volume ${exclusive.name} can be mounted on one node only`;
+  const exclusive = pod.disk ?? shared.find(({ shareable }) => !shareable)?.name;
+  if (exclusive) return `its volume ${exclusive} can be mounted on one node only`;
 
   const { [HASH_LABEL]: hash, ...unhashed }: Labels = pod.labels;
   const needsHash = (selector: Selector) => matches(selector, pod.labels) !== matches(selector, unhashed);

@@ -1,11 +1,11 @@
-import { matches } from '../../kubernetes/selector.ts';
 import { formatDuration, MINUTE, SECOND } from '../../time/duration.ts';
 import type { DrainPod } from '../cluster/pod.ts';
 import { evictionStep, type Spending } from './eviction.ts';
 import { localTrafficWait } from './local-traffic.ts';
 import { replacementStep } from './replacement.ts';
 import { graceOf, historyOf, podWait, type DrainState, type Step, type Wait } from './state.ts';
-import type { TrafficPlan } from './traffic.ts';
+import type { TrafficPlan } from './traffic-plan.ts';
+import { workWait } from './work.ts';
 
 /** A kubelet needs a moment after the grace period to kill a pod and say so. */
 export const REPORT_MS: number = 5 * SECOND;
@@ -46,27 +46,6 @@ export function stoppingWait(state: DrainState, pod: DrainPod): Wait | undefined
       ? `see why nothing removes its finalizers: ${pod.finalizers.join(', ')}`
       : "check the node's kubelet";
   return podWait(pod, 'overdue', 'still there after its grace period', { cure, until: skipAt });
-}
-
-function workWait(state: DrainState, pod: DrainPod): Wait | undefined {
-  const reason = state.terms.letWorkFinish ? reasonToWait(state, pod) : undefined;
-  if (reason === undefined) return undefined;
-  if (pod.runsToEnd) return podWait(pod, 'work', reason, { moving: !pod.pending });
-  const cure = 'it never ends by itself: delete it, or take its mark off, when it may go';
-  return podWait(pod, 'work', reason, { cure, forever: true });
-}
-
-function reasonToWait(
-  { policy }: DrainState,
-  { labels, annotations, ownerKind }: DrainPod,
-): string | undefined {
-  if (policy.waitFor && matches(policy.waitFor, labels)) return 'selected by --wait-for';
-  if (!policy.waitForWork) return undefined;
-  if (annotations['karpenter.sh/do-not-disrupt'] === 'true') return 'marked karpenter.sh/do-not-disrupt';
-  const safeToEvict = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
-  if (annotations[safeToEvict] === 'false') return `marked ${safeToEvict}: "false"`;
-  if (ownerKind === 'Job') return 'its Job is running';
-  return ownerKind === 'Workflow' ? 'its workflow is running' : undefined;
 }
 
 /** What the policy will not lose. */

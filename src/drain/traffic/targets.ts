@@ -3,7 +3,7 @@ import { LOAD_BALANCERS } from '../../budget/figures.ts';
 import { SECOND } from '../../time/duration.ts';
 import { placeKey, type Exclusion } from '../cluster/exclusion.ts';
 import type { Target } from '../plan/sighting.ts';
-import { TURN_MS } from '../plan/traffic.ts';
+import { TURN_MS } from '../plan/traffic-seen.ts';
 
 export type Balancers = Pick<
   InstanceBalancers,
