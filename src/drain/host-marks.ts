@@ -17,11 +17,11 @@ export interface MarkOptions {
 export interface Marks {
   unschedulable: boolean;
   taints: Taint[];
-  /** `cordon` and taint keys. */
+  /** `cordon`, `labels` and taint keys. */
   ours: string[];
 }
 
-const CORDON = 'cordon';
+export const CORDON = 'cordon';
 const AVOID: Taint = { key: 'lastcall/avoid', effect: 'PreferNoSchedule' };
 /** DaemonSet pods tolerate a cordon, and would come straight back without this. */
 const TERMINATING: Taint = { key: 'lastcall/terminating', effect: 'NoSchedule' };
@@ -76,7 +76,7 @@ function taintsFor({ withdrawal, reasons, released }: Withdrawal, options: MarkO
 }
 
 /** A value that the API would refuse must not hold up the cordon. */
-function asLabelValue(text: string): string {
+export function asLabelValue(text: string): string {
   return text
     .replaceAll(/[^\w.-]/g, '-')
     .slice(0, 63)

@@ -3,6 +3,7 @@ import { refusedWith } from '../kubernetes/api-error.ts';
 import { NODES } from '../kubernetes/resources.ts';
 import type { Drain, DrainRequest, Host, HostNode, NodeUpdate } from '../termination/host.ts';
 import { recordIn } from '../termination/record.ts';
+import { relabel } from './host-labels.ts';
 import { remark, type MarkOptions, type Withdrawal } from './host-marks.ts';
 import { MARKS_ANNOTATION, RECORD_ANNOTATION, type KubernetesNode } from './host-node.ts';
 import { Nodes, type NodesOptions } from './host-nodes.ts';
@@ -90,11 +91,14 @@ export class KubernetesHost implements Host {
   }
 
   #patchFor(node: KubernetesNode, wanted: Withdrawal, record: string | undefined): object | undefined {
-    const marks = remark(node.marks, wanted, this.#options.marks);
+    const { own, clock } = this.#options;
+    const tainted = remark(node.marks, wanted, this.#options.marks);
+    const { marks, labels } = relabel(node, tainted, own ? wanted : { ...wanted, reasons: [] }, clock.now());
     if (record === node.record && isDeepStrictEqual(marks, node.marks)) return undefined;
     return {
       metadata: {
         resourceVersion: node.resourceVersion,
+        labels,
         annotations: { [RECORD_ANNOTATION]: record ?? null, [MARKS_ANNOTATION]: marks.ours.join() || null },
       },
       spec: { unschedulable: marks.unschedulable || null, taints: marks.taints },

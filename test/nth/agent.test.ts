@@ -33,7 +33,7 @@ async function occupied(stage, { group = { hooks: [] }, ...options } = {}) {
       const marks = [
         spec.unschedulable,
         spec.taints,
-        metadata.labels[EXCLUSION],
+        Object.keys(metadata.labels).find((key) => key === EXCLUSION || key.startsWith('aws-node-')),
         metadata.annotations?.['lastcall/termination'],
       ];
       return marks.every((mark) => mark === undefined);
@@ -58,7 +58,7 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
         NODE_V8_COVERAGE: coverage,
       };
       const agent = await startOnNode(stage, machine, marks, env);
-      expect(agent.stderr).toContain('WORKERS is no longer needed');
+      await agent.said('WORKERS is no longer needed');
       stage.cloud.metadata.revokeTokens();
       stage.cloud.ec2.interrupt(machine.id);
 
@@ -116,6 +116,11 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
       const { machine, restored } = await occupied(stage);
       const event = stage.cloud.ec2.scheduleMaintenance([machine.id], { start: Date.now() + HOUR });
       await (await startOnNode(stage, machine)).said('drained');
+      expect((await stage.nodeOf(machine)).metadata.labels).toMatchObject({
+        'aws-node-termination-handler/event-id': event.id,
+        'aws-node-termination-handler/action': 'UncordonAfterReboot',
+        'aws-node-termination-handler/action-time': expect.stringMatching(/^\d{10}$/),
+      });
       stage.cloud.ec2.endMaintenance(event);
       expect(await restored()).toBe(true);
     });
@@ -140,8 +145,8 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
     });
 
     test('with --hook-name holds the hook past its timeout, and completes it', async ({ stage }) => {
-      const group = { terminatingMs: 0, timeoutMs: 9000 };
-      const { machine, web } = await occupied(stage, { group, exitMs: 10_000 });
+      const group = { terminatingMs: 0, timeoutMs: 15_000 };
+      const { machine, web } = await occupied(stage, { group, exitMs: 16_000 });
       await startOnNode(stage, machine, ['--hook-name', 'drain']);
       stage.cloud.groups.scaleIn(machine.id);
       const action = await stage.settled(machine);
