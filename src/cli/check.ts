@@ -1,87 +1,32 @@
-import { Option, type Command } from 'commander';
+import type { Command } from 'commander';
 import { existsSync, writeFileSync } from 'node:fs';
 import manifest from '../../package.json' with { type: 'json' };
-import { parsePlatform, type Platform } from '../budget/platform.ts';
 import { check } from '../check/check.ts';
 import { workloadsNamed } from '../check/explain.ts';
 import { readPaths, STDIN } from '../check/files.ts';
-import { Findings, SEVERITIES, type Finding, type Severity } from '../check/finding.ts';
+import { Findings, SEVERITIES, type Finding } from '../check/finding.ts';
 import { Inventory } from '../check/inventory.ts';
 import { findingsAsSarif } from '../check/output/sarif.ts';
 import { findingsAsText, summaryAsText } from '../check/output/text.ts';
-import type { Settings } from '../check/settings.ts';
 import { messageOf, UsageError } from '../errors/errors.ts';
 import { readSource } from '../input/source.ts';
-import { parseSelector } from '../kubernetes/selector.ts';
 import { timelineJson } from '../timeline/json.ts';
 import { painter } from '../timeline/terminal.ts';
 import { harmless } from '../timeline/text.ts';
 import type { Timeline } from '../timeline/timeline.ts';
-import { addKubernetesOptions, connect, type KubernetesFlags } from './kubernetes.ts';
-import { durationOption, outputOption, parsedBy } from './options.ts';
+import { addCheckOptions, requestOf, type CheckFlags } from './check-options.ts';
+import { connect } from './kubernetes.ts';
 import { print, printJson, tell } from './process.ts';
-import { reportOption, screenOf, showTimeline, writeReport } from './report.ts';
-
-interface CheckFlags extends KubernetesFlags {
-  cluster?: boolean;
-  namespace?: string;
-  platform?: Platform;
-  nodeDeadline?: number;
-  spot?: string | true;
-  hookTimeout?: number;
-  heartbeat: boolean;
-  maxKillTimeout?: number;
-  failOn: Severity | 'never';
-  baseline?: string;
-  updateBaseline?: boolean;
-  explain?: string;
-  report?: string;
-  output: 'text' | 'json' | 'sarif';
-}
+import { screenOf, showTimeline, writeReport } from './report.ts';
 
 export function define(command: Command): void {
-  const failOn = new Option('--fail-on <severity>', 'exit 1 on findings this grave or worse');
-  command
-    .argument(
-      '[paths...]',
-      'Kubernetes manifests, Nomad jobs, group files, folders of them, or - for standard input',
-    )
-    .option('--cluster', 'check what runs in the cluster')
-    .option('-n, --namespace <name>', 'with --cluster: only this namespace (default: all)')
-    .option(
-      '--platform <name>',
-      'aws, gcp, azure or none: whose load balancers and spot notice',
-      parsedBy(parsePlatform),
-    )
-    .addOption(durationOption('--node-deadline <duration>', 'how long a machine lasts once it has to go'))
-    .option(
-      '--spot [selector]',
-      'all workloads run on spot machines, or those whose pod labels or node selector match',
-    )
-    .addOption(
-      durationOption('--hook-timeout <duration>', "the heartbeat timeout of the machines' lifecycle hook"),
-    )
-    .option('--no-heartbeat', 'nothing extends that hook')
-    .addOption(
-      durationOption('--max-kill-timeout <duration>', "the Nomad clients' max_kill_timeout, if not 30s"),
-    )
-    .addOption(failOn.choices([...SEVERITIES, 'never']).default('error'))
-    .option('--baseline <file>', 'leave out the findings that this file accepts')
-    .option('--update-baseline', "accept all of today's findings, by writing them to the baseline")
-    .option('--explain <workload>', 'draw the nested waits of NAME, NAMESPACE/NAME or KIND/NAME')
-    .addOption(reportOption())
-    .addOption(outputOption('sarif'));
-  addKubernetesOptions(command).action(async (paths: string[], flags: CheckFlags) => {
+  addCheckOptions(command).action(async (paths: string[], flags: CheckFlags) => {
     process.exitCode = await run(paths, flags);
   });
 }
 
 async function run(written: string[], flags: CheckFlags): Promise<number> {
-  // In `--spot web.yaml`, the file is not the option's selector.
-  const swallowed = typeof flags.spot === 'string' && isPath(flags.spot) ? flags.spot : undefined;
-  const paths = swallowed === undefined ? written : [swallowed, ...written];
-  const settings = settingsOf({ ...flags, spot: swallowed === undefined ? flags.spot : true });
-  refuseContradictions(paths, flags);
+  const { paths, settings } = requestOf(written, flags);
 
   const inventory = new Inventory();
   const findings = new Findings();
@@ -118,45 +63,6 @@ async function run(written: string[], flags: CheckFlags): Promise<number> {
   if (problems.length > 0) return 2;
   const failing = flags.failOn === 'never' ? [] : SEVERITIES.slice(0, SEVERITIES.indexOf(flags.failOn) + 1);
   return fresh.some(({ severity }) => failing.includes(severity)) ? 1 : 0;
-}
-
-const isPath = (text: string) =>
-  text === STDIN || existsSync(text) || /^[^=]*\.(?:ya?ml|json|hcl|nomad)$/i.test(text);
-
-function settingsOf({
-  platform,
-  nodeDeadline,
-  spot,
-  hookTimeout,
-  heartbeat,
-  maxKillTimeout,
-}: CheckFlags): Settings {
-  return {
-    platform,
-    nodeDeadlineMs: nodeDeadline,
-    spot: spot === undefined ? undefined : parseSelector(spot === true ? '' : spot),
-    hookTimeoutMs: hookTimeout,
-    heartbeat,
-    maxKillTimeoutMs: maxKillTimeout,
-  };
-}
-
-function refuseContradictions(paths: string[], flags: CheckFlags): void {
-  const { cluster, namespace, kubeconfig, context, report, explain, baseline, updateBaseline } = flags;
-  const faults: [unknown, string][] = [
-    [paths.length === 0 && !cluster, 'name files or folders to check, - for standard input, or --cluster'],
-    [
-      (namespace ?? kubeconfig ?? context) && !cluster,
-      '--namespace, --kubeconfig and --context need --cluster',
-    ],
-    [report && !explain, '--report draws one workload: name it with --explain'],
-    [updateBaseline && !baseline, '--update-baseline needs --baseline FILE'],
-    [
-      updateBaseline && explain,
-      "--update-baseline would keep only that workload's findings: leave out --explain",
-    ],
-  ];
-  for (const [found, message] of faults) if (found) throw new UsageError(message);
 }
 
 async function fromCluster(flags: CheckFlags, inventory: Inventory, findings: Findings): Promise<void> {
