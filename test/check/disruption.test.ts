@@ -64,6 +64,15 @@ describe('a disruption budget', () => {
     },
   );
 
+  test('is not opened by a Job that shares its labels', async () => {
+    const migration = {
+      ...deployment({ name: 'migrate', kind: 'Job', labels: { app: 'web' } }),
+      apiVersion: 'batch/v1',
+    };
+    expect((await checked([deployment(), migration, pdb({ minAvailable: 3 })])).verdicts).toEqual(BLOCKS);
+    expect((await checked([migration, pdb({ maxUnavailable: 0 })])).verdicts).toEqual(MAY_BLOCK);
+  });
+
   test('is only a warning where somebody means to open it', async () => {
     const replaced = deployment({ replicas: 1, annotations: { 'lastcall/replace-first': 'true' } });
     expect((await checked([replaced, pdb({ minAvailable: 1 })])).verdicts).toEqual(MAY_BLOCK);

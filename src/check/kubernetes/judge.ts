@@ -8,10 +8,11 @@ import { link, type Linked } from './links.ts';
 import type { DisruptionBudget } from './model.ts';
 import { NodeLimits } from './node-limits.ts';
 import { refusesSpot } from './placement.ts';
-import { checkBudget, checkOverlap, checkReplicas } from './rules/disruption.ts';
+import { checkBudget, checkOverlap } from './rules/disruption.ts';
 import { checkGrace } from './rules/grace.ts';
 import { checkAnnotations, checkCleanup } from './rules/housekeeping.ts';
 import { checkNode } from './rules/node.ts';
+import { checkReplicas } from './rules/replicas.ts';
 import { checkSidecars } from './rules/sidecars.ts';
 import { checkTraffic } from './rules/traffic.ts';
 

@@ -1,50 +1,19 @@
 import { dirname } from 'node:path';
 import { counted, groupBy, sumOf } from '../../collections.ts';
-import type { Findings, Gap } from '../../finding.ts';
-import { REPLACE_FIRST } from '../annotations.ts';
+import type { Findings, Gap, Verdict } from '../../finding.ts';
 import type { Linked, Links } from '../links.ts';
 import type { Amount, DisruptionBudget } from '../model.ts';
+import { fewestPods, isJob, replaceFirstHint, replacesFirst, type Count } from './replicas.ts';
 
 const PODS_UNKNOWN: Gap = {
   what: 'which pods a disruption budget covers',
   cure: 'Check the workloads along with their budgets.',
 };
 const COUNT_UNKNOWN: Gap = { what: 'how many pods a disruption budget counts' };
-const JOBS = new Set(['Job', 'CronJob']);
 
-interface Count {
-  pods: number;
-  /** The input settles it. */
-  sure: boolean;
-  why: string;
-}
+const MOST_NAMED = 3;
 
-/** The fewest pods that a workload runs while it runs any. Absent if that depends on the cluster. */
-function fewestPods({ workload, autoscaler, patched, rescaled }: Linked): Count | undefined {
-  const { replicas, pods, kind } = workload;
-  const sure = !patched && !rescaled;
-  if (autoscaler) return { pods: autoscaler.minReplicas, sure, why: `, the minimum of ${autoscaler.object}` };
-  if (kind === 'DaemonSet' || JOBS.has(kind)) return undefined;
-  if (!replicas)
-    return kind === 'PodTemplate' ? undefined : { pods: pods ?? 1, sure: sure && kind === 'Pod', why: '' };
-  // Replicas are often left out for an autoscaler that is kept elsewhere.
-  return {
-    pods: replicas.value,
-    sure: sure && replicas.written,
-    why: replicas.written ? '' : ', by default',
-  };
-}
-
-/** The disruption controller rounds both kinds of percentage up. */
-const scaled = ({ value, percent }: Amount, pods: number) =>
-  percent ? Math.ceil((value * pods) / 100) : value;
-const writeAmount = ({ value, percent }: Amount) => `${value}${percent ? '%' : ''}`;
-
-/** How many of this many healthy pods the budget lets go. With neither field set, the controller allows none. */
-export function evictionsAllowed({ minAvailable, maxUnavailable }: DisruptionBudget, pods: number): number {
-  if (maxUnavailable) return Math.min(scaled(maxUnavailable, pods), pods);
-  return minAvailable ? Math.max(pods - scaled(minAvailable, pods), 0) : 0;
-}
+type Block = Omit<Verdict, 'rule' | 'line'>;
 
 /** Returns whether the budget blocks every eviction. */
 export function checkBudget(
@@ -54,67 +23,79 @@ export function checkBudget(
 ): boolean {
   if (selected.length === 0) {
     if (budget.seenPods || patched || mayCoverOthers) findings.unknown(budget, PODS_UNKNOWN);
-    else {
-      findings.add(budget, {
-        rule: 'pdb-selects-nothing',
-        certain: false,
-        message: `Its selector matches no workload's pods in the namespace ${budget.namespace}, so it protects nothing.`,
-        fix: "Copy the workload's spec.selector into it, or remove it.",
-      });
-    }
+    else findings.add(budget, selectsNothing(budget));
     return false;
   }
-  const counts = selected.map(fewestPods);
-  const { minAvailable, maxUnavailable } = budget;
-  const never = maxUnavailable
-    ? maxUnavailable.value === 0
-    : !minAvailable || (minAvailable.percent && minAvailable.value >= 100);
-  const drained = selected.filter(
-    ({ workload }, index) => workload.kind !== 'DaemonSet' && counts[index]?.pods !== 0,
+  // A Job's pods come and go, so they add nothing to the count of the pods that stay.
+  const lasting = selected.every(isJob) ? selected : selected.filter((linked) => !isJob(linked));
+  const drained = lasting.filter(
+    (linked) => linked.workload.kind !== 'DaemonSet' && fewestPods(linked)?.pods !== 0,
   );
   if (drained.length === 0) return false;
-  const pods = sumOf(counts, (count) => count?.pods ?? 0);
-  if (!never && counts.includes(undefined)) findings.unknown(budget, COUNT_UNKNOWN);
-  if (!never && (counts.includes(undefined) || evictionsAllowed(budget, pods) > 0)) return false;
-
-  const names = drained
-    .slice(0, 3)
-    .map(({ workload }) => workload.object)
-    .join(', ');
-  const have = `${counted(pods, 'replica')}${counts.length === 1 ? (counts[0]?.why ?? '') : ''}`;
-  const rounded = minAvailable?.percent && !never ? `, rounded up to ${scaled(minAvailable, pods)},` : '';
-  const setting = maxUnavailable
-    ? `maxUnavailable: ${writeAmount(maxUnavailable)}`
-    : minAvailable
-      ? `minAvailable: ${writeAmount(minAvailable)}${rounded}`
-      : 'A budget with neither minAvailable nor maxUnavailable';
-  const oneMoreHelps = !never && minAvailable !== undefined && scaled(minAvailable, pods) <= pods;
-  const replaced = oneMoreHelps && drained.every(replacesFirst);
-  // A Job's pods end by themselves, and such a budget is the usual way to let them.
-  const onPurpose = budget.managed || replaced || drained.every(({ workload }) => JOBS.has(workload.kind));
-  findings.add(budget, {
-    rule: 'pdb-blocks-eviction',
-    certain: !patched && !onPurpose && (never || counts.every((count) => count?.sure)),
-    line: budget.amountLine,
-    message: `${setting} allows no eviction of ${names}${never ? '' : ` (${have})`}, so ${replaced ? "any drain but lastcall's" : 'a drain'} hangs.`,
-    fix: `Set maxUnavailable: 1${minAvailable ? ' in place of minAvailable' : ''}${never ? '' : `, or run at least ${enoughFor(budget, pods)} replicas`}.${oneMoreHelps ? replaceFirstHint(drained) : ''}`,
-  });
+  const counts = lasting.flatMap((linked) => fewestPods(linked) ?? []);
+  const countable = counts.length === lasting.length;
+  const block =
+    closedAtAnySize(budget, drained) ?? (countable ? closedAt(counts, budget, drained) : undefined);
+  if (!block) {
+    if (!countable) findings.unknown(budget, COUNT_UNKNOWN);
+    return false;
+  }
+  // An operator opens its own budget. A Job's pods end by themselves, and such a budget is the usual way to let them.
+  const certain = block.certain && !patched && !budget.managed && !drained.every(isJob);
+  findings.add(budget, { rule: 'pdb-blocks-eviction', line: budget.amountLine, ...block, certain });
   return true;
 }
 
-function enoughFor({ minAvailable }: DisruptionBudget, pods: number): number {
-  if (!minAvailable) return pods + 1;
-  return minAvailable.percent ? Math.ceil(100 / (100 - minAvailable.value)) : minAvailable.value + 1;
+function selectsNothing({ namespace }: DisruptionBudget): Verdict {
+  return {
+    rule: 'pdb-selects-nothing',
+    certain: false,
+    message: `Its selector matches no workload's pods in the namespace ${namespace}, so it protects nothing.`,
+    fix: "Copy the workload's spec.selector into it, or remove it.",
+  };
 }
 
-const replacesFirst = ({ workload }: Linked) =>
-  workload.canSurge && (workload.annotations[REPLACE_FIRST]?.toLowerCase() ?? 'false') !== 'false';
+/** The disruption controller rounds a percentage up, so any `maxUnavailable` above zero lets a pod go. */
+function closedAtAnySize(
+  { minAvailable, maxUnavailable }: DisruptionBudget,
+  drained: Linked[],
+): Block | undefined {
+  const block = (setting: string) => ({
+    certain: true,
+    message: `${setting} allows no eviction of ${namesOf(drained)}, so a drain hangs.`,
+    fix: `Set maxUnavailable: 1${minAvailable ? ' in place of minAvailable' : ''}.`,
+  });
+  if (maxUnavailable)
+    return maxUnavailable.value === 0 ? block(`maxUnavailable: ${write(maxUnavailable)}`) : undefined;
+  if (!minAvailable) return block('A budget with neither minAvailable nor maxUnavailable');
+  return minAvailable.percent && minAvailable.value >= 100
+    ? block(`minAvailable: ${write(minAvailable)}`)
+    : undefined;
+}
 
-function replaceFirstHint(workloads: Linked[]): string {
-  const helps = workloads.every((linked) => linked.workload.canSurge && !replacesFirst(linked));
-  return helps
-    ? ` With the pod annotation ${REPLACE_FIRST}: "true", lastcall starts a replacement before it evicts.`
-    : '';
+function closedAt(counts: Count[], { minAvailable }: DisruptionBudget, drained: Linked[]): Block | undefined {
+  if (!minAvailable) return undefined;
+  const { value, percent } = minAvailable;
+  const pods = sumOf(counts, (count) => count.pods);
+  const needed = percent ? Math.ceil((value * pods) / 100) : value;
+  if (needed < pods) return undefined;
+  const oneMoreHelps = needed === pods;
+  const replaced = oneMoreHelps && drained.every(replacesFirst);
+  const setting = `minAvailable: ${write(minAvailable)}${percent ? `, rounded up to ${needed},` : ''}`;
+  const have = counted(pods, 'replica') + (counts.length === 1 ? (counts[0]?.why ?? '') : '');
+  const enough = percent ? Math.ceil(100 / (100 - value)) : value + 1;
+  return {
+    certain: !replaced && counts.every(({ sure }) => sure),
+    message: `${setting} allows no eviction of ${namesOf(drained)} (${have}), so ${replaced ? "any drain but lastcall's" : 'a drain'} hangs.`,
+    fix: `Set maxUnavailable: 1 in place of minAvailable, or run at least ${enough} replicas.${oneMoreHelps ? replaceFirstHint(drained) : ''}`,
+  };
+}
+
+const write = ({ value, percent }: Amount) => `${value}${percent ? '%' : ''}`;
+
+function namesOf(workloads: Linked[]): string {
+  const named = workloads.slice(0, MOST_NAMED).map(({ workload }) => workload.object);
+  return named.join(', ') + (workloads.length > MOST_NAMED ? ' and others' : '');
 }
 
 export function checkOverlap({ workload, budgets, patched }: Linked, findings: Findings): void {
@@ -128,19 +109,5 @@ export function checkOverlap({ workload, budgets, patched }: Linked, findings: F
     certain: !patched && together.some((group) => new Set(group.map(({ name }) => name)).size > 1),
     message: `Its pods are under ${names.length} disruption budgets (${names.slice(0, 5).join(', ')}). The API server refuses to evict such a pod, so a drain hangs.`,
     fix: 'Narrow their selectors until each pod has one.',
-  });
-}
-
-export function checkReplicas(linked: Linked, findings: Findings): void {
-  const { workload, served, autoscaler, rescaled } = linked;
-  const count = workload.replicas && fewestPods(linked);
-  const serves = served || workload.containers.some(({ ports }) => ports.length > 0);
-  if (count?.pods !== 1 || !serves || rescaled || replacesFirst(linked)) return;
-  findings.add(workload, {
-    rule: 'single-replica',
-    certain: false,
-    line: workload.replicas?.line,
-    message: `It has 1 replica${count.why}, so it is down from each eviction until its replacement is ready.`,
-    fix: `Set ${autoscaler ? "the autoscaler's minimum to 2" : 'replicas: 2'}, with a disruption budget of maxUnavailable: 1.${replaceFirstHint([linked])}`,
   });
 }
