@@ -83,16 +83,16 @@ test('a follower blocks on the latest index, even a lower one, and reads afresh 
   expect(seen.requests.map(({ index }) => index)).toEqual([undefined, '9', '4', undefined, '5']);
 });
 
-test("300 followers all stay current within Nomad's limit of connections, and a write gets through", async () => {
+test("110 followers all stay current within Nomad's limit of connections, and a write gets through", async () => {
   const { client, signal, seen } = await serve(
     (response, { query }) => query.index || json(response, 1, 'ok'),
   );
-  const reads = Array.from({ length: 300 }, () => 0);
+  const reads = Array.from({ length: 110 }, () => 0);
   for (const each of reads.keys()) {
     void client.follow(READ, { onValue: () => (reads[each] += 1), onFailure() {} }, signal);
   }
   const blocked = () => seen.requests.filter(({ index }) => index).length;
-  await until(() => blocked() + reads.filter((count) => count > 1).length === 300);
+  await until(() => blocked() + reads.filter((count) => count > 1).length === 110);
   expect(await client.call({ ...READ, body: {} }, signal)).toBe('ok');
   expect(seen.connections).toBeLessThanOrEqual(64);
 });

@@ -31,7 +31,8 @@ export async function startNomad({ clients = 1, acl = false, connectionLimit = 0
   }
 
   const server = await startAgent('server', {
-    server: { enabled: true, bootstrap_expect: 1 },
+    // On a starved machine a client can be late without being lost.
+    server: { enabled: true, bootstrap_expect: 1, heartbeat_grace: '10m' },
     // Tests that run side by side all come from one address.
     limits: { http_max_conns_per_client: connectionLimit },
   });

@@ -1,4 +1,4 @@
-import { chmodSync, copyFileSync, mkdirSync } from 'node:fs';
+import { chmodSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { runJob } from '../beds/nomad-jobs.ts';
@@ -117,7 +117,8 @@ describe.skipIf(missing('nomad')).concurrent('lastcall drain on Nomad, with ACLs
     }
     chmodSync(file('global-client-nomad-key.pem'), 0o644);
     mkdirSync(file('authorities'));
-    copyFileSync(file('nomad-agent-ca.pem'), file('authorities/ca.pem'));
+    const savedOnWindows = `\uFEFF${readFileSync(file('nomad-agent-ca.pem'), 'utf8').replaceAll('\n', '\r\n')}`;
+    writeFileSync(file('authorities/ca.pem'), savedOnWindows);
     const tls = {
       http: true,
       verify_https_client: true,
