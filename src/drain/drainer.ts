@@ -62,7 +62,14 @@ export class Drainer {
       ? await Promise.all(nodeNames.map((name) => sightOnce(this.#engine, name, signal)))
       : [];
     return cluster.ask((view) => {
-      const common = { now: terms.noticeAt, terms, policy, history: new Map(), milestones: {} };
+      const common = {
+        now: terms.noticeAt,
+        terms,
+        policy,
+        history: new Map(),
+        forcedAt: new Map(),
+        milestones: {},
+      };
       const together = { ...view, isDraining: (name: string) => names.has(name) };
       return nodeNames.map((nodeName, index) =>
         forecast({ ...common, cluster: together, nodeName, sighting: sightings[index] }, thorough),

@@ -87,6 +87,7 @@ export class NodeDrain implements Drain {
       terms: this.terms,
       policy: this.#engine.policy,
       history: this.#pods.history,
+      forcedAt: this.#pods.forcedAt,
       sighting: this.#traffic?.sighting(cluster.node(nodeName).items[0]),
       milestones: this.#milestones,
     };

@@ -13,6 +13,7 @@ const PATCH_TRIES = 3;
 /** What one drain has done about each pod, and what came of it. */
 export class PodLog {
   readonly history = new Map<string, PodHistory>();
+  readonly forcedAt = new Map<string, number>();
   /** Pods that were waited for and have left. */
   stopped = 0;
   forced = 0;
@@ -53,6 +54,7 @@ export class PodLog {
       // What refused the eviction does not hold back the deletion.
       if (!history.forced) Object.assign(history, { forced: true, refusal: undefined });
       this.#forced.add(uid);
+      if (action.budget) this.forcedAt.set(action.budget.key, now);
     }
     // Noted now, because its successor can arrive before the answer does.
     if (family === undefined || 'detachment' in action) return;
@@ -80,7 +82,7 @@ export class PodLog {
     const askedMs = error instanceof ApiError ? (error.retryAfterMs ?? 0) : 0;
     const pauseMs = Math.max(backoffMs(history.failures, history.forced ? URGENT_RETRY : RETRY), askedMs);
     const budgetVersion = action.do === 'evict' ? action.budget?.version : undefined;
-    const recorded = { ...refusal, retryAt: Math.ceil(now + pauseMs), budgetVersion };
+    const recorded = { ...refusal, of: action.do, retryAt: Math.ceil(now + pauseMs), budgetVersion };
     history.refusal = recorded;
     if (action.do === 'evict') history.asked ||= refusal.kind !== 'api-server';
     if ('detachment' in action && (refusal.kind !== 'api-server' || history.failures >= PATCH_TRIES)) {

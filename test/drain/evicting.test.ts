@@ -109,6 +109,19 @@ describe('evicting', () => {
     expect(['web-1', 'web-2'].map((name) => Math.floor(sim.life(name).sigtermAt / 1000))).toEqual([0, 10]);
   });
 
+  test('an API server that fails evictions is the blocker, and nothing counts as moving', async () => {
+    const sim = simulate();
+    sim.pod('web');
+    sim.cluster.intercept = ({ verb }) =>
+      verb === 'eviction' && Promise.reject(new ApiError({}, { code: 503 }));
+    const drain = sim.start();
+    await sim.advance(60);
+    expect(drain.progress()).toMatchObject({ moving: false, blockers: [{ kind: 'api-server' }] });
+    sim.cluster.intercept = () => {};
+    await sim.advance(11);
+    expect(drain.progress().state).toBe('drained');
+  });
+
   test('a watch that goes silent is replaced', async () => {
     const sim = simulate();
     sim.pod('web', { exitMs: seconds(5) });

@@ -42,6 +42,16 @@ describe('the last resort', () => {
     expect([0, 1, 2].map((index) => sim.life(`db-${index}`).sigtermAt)).toEqual([50, 80, 80].map(seconds));
   });
 
+  test('pods that exit at once are spread over the time, so that replacements can come up between them', async () => {
+    const sim = simulate();
+    blocked(sim, 'db', { nodes: [NODE, NODE, NODE, NODE] });
+    sim.start({ deadlineS: 120 });
+    await sim.advance(120);
+    expect([0, 1, 2, 3].map((index) => sim.life(`db-${index}`).sigtermAt)).toEqual(
+      [50, 60, 70, 80].map(seconds),
+    );
+  });
+
   test('a stalled drain stops all that is left, a Job and a refused pod too', async () => {
     const sim = simulate({ policy: { deleteEmptyDirData: false, ignoreDaemonSets: false, lingerMs: 0 } });
     blocked(sim, 'db');

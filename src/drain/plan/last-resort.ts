@@ -27,14 +27,14 @@ export function withLastResort(state: DrainState, steps: readonly Step[]): Step[
         ? podWait(pod, refusal.kind, refusal.message, { until: refusal.retryAt })
         : podWait(pod, 'evicting', 'being deleted as the last resort', { moving: true });
     const resting = sending === 'delete' || state.now < (wait.until ?? -Infinity);
-    return { action: resting ? undefined : { do: 'delete', pod, forced: true }, wait };
+    const [budget] = state.cluster.budgetsOf(pod).items;
+    return { action: resting ? undefined : { do: 'delete', pod, forced: true, budget }, wait };
   });
 }
 
 /** By pod UID. Pods that share a budget go one after another, which starts the first of them sooner. */
 export function lastResortTimes(state: DrainState, steps: readonly Step[]): Map<string, number> {
-  const timeFor = (stopMs: number) =>
-    state.terms.lastResort === 'now' ? -Infinity : lastMoment(state.terms, stopMs);
+  const stalled = state.terms.lastResort === 'now';
   const times = new Map<string, number>();
   const queues = new Map<string, { pods: DrainPod[]; stopping: boolean }>();
   for (const { wait } of steps) {
@@ -43,7 +43,8 @@ export function lastResortTimes(state: DrainState, steps: readonly Step[]): Map<
     const budget = state.cluster.budgetsOf(pod).items[0];
     const takesTurns = kind === 'disruption-budget' || kind === 'admission' || kind === 'evicting';
     if (budget === undefined || !(takesTurns || kind === 'stopping')) {
-      if (kind !== 'stopping') times.set(pod.uid, timeFor(graceOf(state, pod)));
+      if (kind !== 'stopping')
+        times.set(pod.uid, stalled ? -Infinity : lastMoment(state.terms, graceOf(state, pod)));
       continue;
     }
     const queue = queues.get(budget.key) ?? { pods: [], stopping: false };
@@ -51,11 +52,24 @@ export function lastResortTimes(state: DrainState, steps: readonly Step[]): Map<
     if (kind === 'stopping' || historyOf(state, pod).sending === 'delete') queue.stopping = true;
     else queue.pods.push(pod);
   }
-  for (const { pods, stopping } of queues.values()) {
+  for (const [key, { pods, stopping }] of queues) {
     for (const pod of pods) times.set(pod.uid, lastMoment(state.terms, graceOf(state, pod)));
     const [first] = pods.sort((a, b) => graceOf(state, b) - graceOf(state, a));
-    const totalMs = pods.reduce((sum, pod) => sum + graceOf(state, pod), 0);
-    if (first !== undefined && !stopping) times.set(first.uid, timeFor(totalMs));
+    if (first !== undefined && !stopping)
+      times.set(first.uid, turnOf(state, first, pods, state.forcedAt.get(key)));
   }
   return times;
+}
+
+/** Where the graces do not fit end to end, the pods are spread over the time that there is. */
+function turnOf(state: DrainState, first: DrainPod, queue: readonly DrainPod[], previousAt?: number): number {
+  if (state.terms.lastResort === 'now') return -Infinity;
+  const latestAt = lastMoment(state.terms, graceOf(state, first));
+  const endToEndAt = lastMoment(
+    state.terms,
+    queue.reduce((sum, pod) => sum + graceOf(state, pod), 0),
+  );
+  const spreadAt =
+    previousAt === undefined ? -Infinity : Math.ceil(previousAt + (latestAt - previousAt) / queue.length);
+  return Math.min(Math.max(endToEndAt, spreadAt), latestAt);
 }

@@ -9,27 +9,30 @@ import { servesElsewhere } from './siblings.ts';
 import { historyOf, podWait, readingWait, type DrainState, type Step, type Wait } from './state.ts';
 
 const ANNOTATION = 'lastcall/replace-first';
+const STARTING = 'a replacement has to be Ready before it goes';
 
 type Decision = Detachment | { hazard: string } | Seen<unknown> | undefined;
 
 /** Starts the pod's replacement and waits for it, where that is asked for, needed and safe. */
 export function replacementStep(state: DrainState, pod: DrainPod): Step | undefined {
-  const { replacement, sending, refusal, asked } = historyOf(state, pod);
-  if (replacement === 'abandoned') return undefined;
-
-  const starting = replacementWait(pod, 'a replacement has to be Ready before it goes');
-  if (sending === 'detach') return { wait: starting };
-  if (sending === 'reattach')
-    return { wait: replacementWait(pod, 'no replacement was Ready in time', state.now) };
-  if (sending) return undefined;
-  if (refusal && !asked && state.now < refusal.retryAt)
-    return { wait: replacementWait(pod, refusal.message, refusal.retryAt) };
+  const { replacement, sending, sentAt = state.now, refusal } = historyOf(state, pod);
+  if (replacement === 'abandoned' || sending === 'evict' || sending === 'delete') return undefined;
+  const waiting = (reason: string, until?: number) => ({ wait: replacementWait(pod, reason, until) });
+  if (sending === 'detach') return waiting(STARTING);
+  if (sending === 'reattach') return waiting('no replacement was Ready in time', state.now);
+  const patchFailed = refusal?.of === 'detach' || refusal?.of === 'reattach';
+  if (patchFailed && state.now < refusal.retryAt) return waiting(refusal.message, refusal.retryAt);
   if (pod.detachment) return detachedStep(state, pod, pod.detachment);
-  if (replacement === 'started') return { wait: starting };
+  if (replacement === 'started') {
+    // The watch has yet to show the patch, or somebody has put the label back.
+    const until = patientUntil(state, sentAt);
+    return state.now < until ? waiting(STARTING, until) : undefined;
+  }
 
   const decision = decideReplacement(state, pod);
   if (decision === undefined || 'hazard' in decision) return undefined;
-  if ('hash' in decision) return { action: { do: 'detach', pod, detachment: decision }, wait: starting };
+  if ('hash' in decision)
+    return { action: { do: 'detach', pod, detachment: decision }, ...waiting(STARTING) };
   return { wait: lookUpWait(pod, decision, latestFor(state, pod)) };
 }
 

@@ -16,6 +16,8 @@ export interface DrainState {
   cluster: ClusterView;
   /** By pod UID. Losing it, or the milestones, costs a repeated request or wait and nothing else. */
   history: ReadonlyMap<string, PodHistory>;
+  /** By budget: when the last resort last stopped one of its pods. */
+  forcedAt: ReadonlyMap<string, number>;
   /** Absent where the drain leaves load balancers alone. */
   sighting?: Sighting;
   /** Those of the previous plan. */
@@ -44,6 +46,7 @@ export interface PodHistory {
 }
 
 export interface Refusal {
+  of: PodAction['do'];
   kind: 'disruption-budget' | 'admission' | 'forbidden' | 'namespace-terminating' | 'api-server';
   message: string;
   retryAt: number;
@@ -56,7 +59,7 @@ export type Milestones = Partial<Record<'volumes' | 'logs' | 'daemons' | 'critic
 
 export type PodAction =
   | { do: 'evict'; pod: DrainPod; budget?: Budget; spends?: boolean }
-  | { do: 'delete'; pod: DrainPod; forced: boolean }
+  | { do: 'delete'; pod: DrainPod; forced: boolean; budget?: Budget }
   | { do: 'detach' | 'reattach'; pod: DrainPod; detachment: Detachment };
 
 /** Each kind of wait, with its phase and its name in the timeline. Those that last one request have none. */
