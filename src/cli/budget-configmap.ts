@@ -107,8 +107,9 @@ export async function follow(following: Following, parent: AbortSignal): Promise
   const watchNodes = () => watch(NODES, {}, ({ spec }) => platformOfNode(spec?.providerID));
   let nodes: ReturnType<typeof watchNodes> | undefined;
   const observe = (): Observation | undefined => {
-    if (infrastructures?.current && infrastructures.size > 0)
-      return infrastructures.get({ name: INFRASTRUCTURE_NAME });
+    const known = infrastructures?.get({ name: INFRASTRUCTURE_NAME });
+    // Only its deletion shows that it has gone. A 404 can come from an API server that is still starting.
+    if (known) return infrastructures?.current ? known : undefined;
     if (!infrastructures?.current && !refusedWith(infrastructures?.failure, 404)) return undefined;
     nodes ??= watchNodes();
     return nodes.current ? observeNodes(nodes.values()) : undefined;

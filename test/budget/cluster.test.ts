@@ -109,35 +109,39 @@ describe.skipIf(missing('kubernetes', 'helm'))('lastcall budget against a real c
     expectCoveredByChart(user);
   });
 
-  test('keeps what is there while it cannot see the Infrastructure, though it can see the nodes', async () => {
-    const { rules } = await plane.get('ClusterRole', 'bed-budget');
-    const allow = (allowed) => plane.patch('ClusterRole', { name: 'bed-budget' }, { rules: allowed });
-    await allow(rules.filter(({ resources }) => !resources.includes('infrastructures')));
-    const before = await held();
-    await plane.restartApiServer();
-    const refusals = () =>
-      user.requests().filter(({ code, resource }) => code === 403 && resource === 'infrastructures');
-    await until(() => refusals().length >= 2);
-    await change({ status: { controlPlaneTopology: 'HighlyAvailable' } });
+  test(
+    'keeps what is there while it can see the nodes but not the Infrastructure',
+    { timeout: 300_000 },
+    async () => {
+      const { rules } = await plane.get('ClusterRole', 'bed-budget');
+      const allow = (allowed) => plane.patch('ClusterRole', { name: 'bed-budget' }, { rules: allowed });
+      await allow(rules.filter(({ resources }) => !resources.includes('infrastructures')));
+      const before = await held();
+      await plane.restartApiServer();
+      const refusals = () =>
+        user.requests().filter(({ code, resource }) => code === 403 && resource === 'infrastructures');
+      await until(() => refusals().length >= 2);
+      await change({ status: { controlPlaneTopology: 'HighlyAvailable' } });
 
-    const existing = join(scratchFolder(), 'existing.json');
-    writeFileSync(existing, '{"gracefulTerminationDuration": "15", "other": 1}');
-    const observed = await budget(user.kubeconfig, '-o', 'observed-config', '--existing', existing);
-    expect({ code: observed.code, config: JSON.parse(observed.stdout) }).toEqual({
-      code: 1,
-      config: { gracefulTerminationDuration: '15' },
-    });
-    for (const watch of [[], ['--watch']]) {
-      const refused = await budget(user.kubeconfig, '--configmap', `${namespace}/${NAME}`, ...watch);
-      expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('Grant it the RBAC rule') });
-    }
-    expect(await held()).toEqual(before);
+      const existing = join(scratchFolder(), 'existing.json');
+      writeFileSync(existing, '{"gracefulTerminationDuration": "15", "other": 1}');
+      const observed = await budget(user.kubeconfig, '-o', 'observed-config', '--existing', existing);
+      expect({ code: observed.code, config: JSON.parse(observed.stdout) }).toEqual({
+        code: 1,
+        config: { gracefulTerminationDuration: '15' },
+      });
+      for (const watch of [[], ['--watch']]) {
+        const refused = await budget(user.kubeconfig, '--configmap', `${namespace}/${NAME}`, ...watch);
+        expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('Grant it the RBAC rule') });
+      }
+      expect(await held()).toEqual(before);
 
-    await allow(rules);
-    await delayBecomes('129s');
-    expect(await watcher.stop('SIGTERM')).toMatchObject({
-      code: 0,
-      stderr: expect.stringContaining('nothing is changed'),
-    });
-  });
+      await allow(rules);
+      await delayBecomes('129s');
+      expect(await watcher.stop('SIGTERM')).toMatchObject({
+        code: 0,
+        stderr: expect.stringContaining('nothing is changed'),
+      });
+    },
+  );
 });
