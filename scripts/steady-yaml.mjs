@@ -9,8 +9,7 @@ export function steadyYaml() {
   return {
     name: 'steady-yaml',
     transform: {
-      // The Kubernetes client brings an older one of its own.
-      filter: { id: { include: /\/js-yaml\/dist\/js-yaml\.mjs$/, exclude: /client-node/ } },
+      filter: { id: /\/js-yaml\/dist\/js-yaml\.mjs$/ },
       handler(code) {
         if (code.match(OPENS_WITH_SPREAD)?.length !== 2) {
           throw new Error(

@@ -14,7 +14,7 @@ import { TimeoutError } from '../../src/time/wait.ts';
 import { startControlPlane } from '../beds/control-plane.ts';
 import { pod } from '../beds/kubelet-workloads.ts';
 import { missing } from '../beds/programs.ts';
-import { lastcall, scratchFolder, until } from '../support/processes.ts';
+import { scratchFolder, until } from '../support/processes.ts';
 import { startRelay } from './relay.ts';
 
 const CONFIG_MAPS = resource('v1', 'configmaps');
@@ -190,45 +190,38 @@ describe.skipIf(missing('kubernetes'))('the client on a real API server', () => 
     expect((await whoIs(client)).username).toBe(after.username);
   });
 
-  test.concurrent('logs in by certificate, exec plugin, token file or impersonation', async () => {
-    const openssl = (line) => execFileSync('openssl', line.split(' '), { cwd: plane.folder, stdio: 'pipe' });
-    openssl(
-      'req -x509 -CA tls.crt -CAkey tls.key -newkey rsa:2048 -nodes -keyout me.key -out me.crt -subj /CN=holder',
-    );
-    const [clientCertificateData, clientKeyData] = ['me.crt', 'me.key'].map((name) =>
-      readFileSync(join(plane.folder, name), 'utf8'),
-    );
-    writeFileSync(join(plane.folder, 'admin.token'), plane.token);
-    const printing = (status) => ({ exec: { command: 'printf', args: ['%s', JSON.stringify({ status })] } });
-    const logins = [
-      [{ 'client-certificate': 'me.crt', 'client-key-data': btoa(clientKeyData) }, { username: 'holder' }],
-      [printing({ clientCertificateData, clientKeyData }), { username: 'holder' }],
-      [printing({ token: plane.token }), { username: 'admin' }],
-      [{ tokenFile: 'admin.token' }, { username: 'admin' }],
-      [
-        { token: plane.token, as: 'jo', 'as-groups': ['a', 'b'] },
-        { username: 'jo', groups: ['a', 'b', 'system:authenticated'] },
-      ],
-    ];
-    for (const [user, identity] of logins) {
-      const { client } = await connect({ kubeconfig: plane.writeKubeconfig('login', user) });
-      expect(await whoIs(client)).toMatchObject(identity);
-    }
-  });
-
-  test.concurrent('the built command logs in by auth-provider', async () => {
-    const { token } = await plane.addUser('provided');
-    const user = { 'auth-provider': { name: 'oidc', config: { 'id-token': token } } };
-    const result = await lastcall([
-      'gc',
-      '-n',
-      'default',
-      '--dry-run',
-      '--kubeconfig',
-      plane.writeKubeconfig('oidc', user),
-    ]);
-    expect(result).toMatchObject({ code: 0, stdout: 'No pods to collect\n', stderr: '' });
-  });
+  test.concurrent(
+    'logs in by certificate, exec plugin, token file, auth-provider or impersonation',
+    async () => {
+      const openssl = (line) =>
+        execFileSync('openssl', line.split(' '), { cwd: plane.folder, stdio: 'pipe' });
+      openssl(
+        'req -x509 -CA tls.crt -CAkey tls.key -newkey rsa:2048 -nodes -keyout me.key -out me.crt -subj /CN=holder',
+      );
+      const [clientCertificateData, clientKeyData] = ['me.crt', 'me.key'].map((name) =>
+        readFileSync(join(plane.folder, name), 'utf8'),
+      );
+      writeFileSync(join(plane.folder, 'admin.token'), plane.token);
+      const printing = (status) => ({
+        exec: { command: 'printf', args: ['%s', JSON.stringify({ status })] },
+      });
+      const logins = [
+        [{ 'client-certificate': 'me.crt', 'client-key-data': btoa(clientKeyData) }, { username: 'holder' }],
+        [printing({ clientCertificateData, clientKeyData }), { username: 'holder' }],
+        [printing({ token: plane.token }), { username: 'admin' }],
+        [{ tokenFile: 'admin.token' }, { username: 'admin' }],
+        [{ 'auth-provider': { name: 'oidc', config: { 'id-token': plane.token } } }, { username: 'admin' }],
+        [
+          { token: plane.token, as: 'jo', 'as-groups': ['a', 'b'] },
+          { username: 'jo', groups: ['a', 'b', 'system:authenticated'] },
+        ],
+      ];
+      for (const [user, identity] of logins) {
+        const { client } = await connect({ kubeconfig: plane.writeKubeconfig('login', user) });
+        expect(await whoIs(client)).toMatchObject(identity);
+      }
+    },
+  );
 
   test.concurrent("checks the server's certificate", async () => {
     const reach = async (cluster) =>

@@ -76,6 +76,8 @@ describe('a kubeconfig', () => {
     ['{ token: [s3cret] }', /bad:11: users\[0\].user.token: must be text/],
     ['{ token: "s3cret\\nmore" }', /line break/],
     ['{ client-key-data: s3cret }', /client-key-data is not base64-encoded PEM/],
+    ['{ auth-provider: { name: gcp, config: { access-token: s3cret } } }', /"gcp" is not supported/],
+    ['{ auth-provider: { name: oidc, config: { refresh-token: s3cret } } }', /id-token is missing/],
     ['{ tokenFile: absent }', /cannot read tokenFile .*absent: there is no such file/],
     ['{ exec: { command: no-such-plugin, installHint: See the wiki } }', /was not found. See the wiki/],
   ])('with the user %s is refused, and no secret is quoted', async ([user, complaint]) => {
@@ -130,6 +132,22 @@ describe('an exec plugin', () => {
     );
     await expect(found(plugin('failing', 'exit 3'))).rejects.toThrow('it ended with status 3');
   });
+});
+
+test('an OIDC token is used until it expires, and taken up again once kubectl has renewed it', async () => {
+  const clock = new FakeClock();
+  const renew = () => {
+    const token = `h.${Buffer.from(JSON.stringify({ exp: clock.now() / 1000 + 300 })).toString('base64url')}.s`;
+    write('oidc', config('a', `{ auth-provider: { name: oidc, config: { id-token: ${token} } } }`));
+    return { authorization: `Bearer ${token}` };
+  };
+  const first = renew();
+  const { login } = await findCluster(clock, { kubeconfig: join(folder, 'oidc') }, {});
+  expect((await login.credentials()).headers).toEqual(first);
+  clock.step(300_000);
+  await expect(login.credentials()).rejects.toThrow('id-token has expired: run "kubectl auth whoami"');
+  const second = renew();
+  expect((await login.credentials()).headers).toEqual(second);
 });
 
 test("a pod's token is read again every minute", async () => {

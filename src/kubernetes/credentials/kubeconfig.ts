@@ -1,6 +1,8 @@
+import { statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { UsageError } from '../../errors/errors.ts';
 import type { Clock } from '../../time/clock.ts';
+import { storedToken } from './auth-provider.ts';
 import type { Cluster, Credentials } from './cluster.ts';
 import { runExecPlugin } from './exec-plugin.ts';
 import { readKubeconfig, type KubeconfigFile, type UserEntry } from './kubeconfig-file.ts';
@@ -18,16 +20,16 @@ export async function fromKubeconfig(
   const contextName = chosenContext || files.map((file) => file['current-context']).find(Boolean);
   if (!contextName) return undefined;
   const { context } = lookUp(files, 'context', contextName, (file) => file.contexts);
-  const { cluster, name, folder } = lookUp(files, 'cluster', context?.cluster, (file) => file.clusters);
+  const { cluster, name, path } = lookUp(files, 'cluster', context?.cluster, (file) => file.clusters);
   if (!cluster?.server) throw new UsageError(`the cluster "${name}" in the kubeconfig has no server`);
-  const ca = pemOf(cluster, 'certificate-authority', folder);
+  const ca = pemOf(cluster, 'certificate-authority', dirname(path));
   const server = parseServer(cluster.server, `the server of the cluster "${name}"`);
   // As in kubectl, credentials are never sent in the clear.
   const secure = server.protocol === 'https:';
   const account =
     context?.user && secure ? lookUp(files, 'user', context.user, (file) => file.users) : undefined;
   const user = account?.user ?? {};
-  const userFolder = account?.folder ?? folder;
+  const userFolder = dirname(account?.path ?? path);
 
   async function logIn(): Promise<Grant> {
     const own = ownCredentials(user, userFolder);
@@ -42,10 +44,12 @@ export async function fromKubeconfig(
       const headers = { ...own.headers, ...grant.credentials.headers };
       return { ...grant, credentials: { ...grant.credentials, headers } };
     }
-    const provider = user['auth-provider'];
-    const provided = provider ? await (await import('./auth-provider.ts')).headersFrom(provider) : {};
+    const provided =
+      account && own.headers.authorization === undefined
+        ? await providedToken(account, clock.now())
+        : undefined;
     return {
-      credentials: { ...own, headers: { ...provided, ...own.headers } },
+      credentials: { ...own, headers: { ...own.headers, ...bearer(provided) } },
       expiresAt: clock.now() + REREAD_MS,
     };
   }
@@ -61,14 +65,25 @@ export async function fromKubeconfig(
   };
 }
 
+/** Read afresh, since kubectl renews it in the file. A pipe cannot be read twice. */
+async function providedToken(
+  { name, path, user }: { name?: string | null; path: string; user?: UserEntry | null },
+  now: number,
+): Promise<string | undefined> {
+  if (!user?.['auth-provider']) return undefined;
+  const file = statSync(path, { throwIfNoEntry: false })?.isFile() ? await readKubeconfig(path) : undefined;
+  const latest = file?.users?.find((entry) => entry.name === name)?.user;
+  return storedToken(latest?.['auth-provider'] ?? user['auth-provider'], now);
+}
+
 function lookUp<T extends { name?: string | null }>(
   files: KubeconfigFile[],
   kind: string,
   name: string | null | undefined,
   entriesOf: (file: KubeconfigFile) => T[] | null | undefined,
-): T & { folder: string } {
+): T & { path: string } {
   const entries = files.flatMap((file) =>
-    (entriesOf(file) ?? []).map((entry) => ({ ...entry, folder: dirname(file.path) })),
+    (entriesOf(file) ?? []).map((entry) => ({ ...entry, path: file.path })),
   );
   const found = entries.find((entry) => entry.name === name);
   if (found) return found;
