@@ -65,13 +65,11 @@ export function addGcOptions(command: Command): Command {
     .addOption(
       durationOption(
         '--failed-after <duration>',
-        'delete the failed pods that the strategy keeps, after this',
+        'delete the pods that the strategy keeps because of a failure, after this',
       ),
     )
     .option('--wait-for-annotation <key>', 'hold each pod until it has this annotation', parsedBy(parseKey))
-    .addOption(
-      durationOption('--max-hold <duration>', 'how long past its due time a hold can keep a pod', '1h'),
-    )
+    .addOption(durationOption('--max-hold <duration>', 'how long a hold can keep a pod that is due', '1h'))
     .option(
       '--grace-period <seconds>',
       'passed to the delete; delays nothing for a finished pod (see --delete-delay)',

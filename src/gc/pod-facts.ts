@@ -28,7 +28,8 @@ export interface PodFacts {
   recordingFinalizer: string | undefined;
   /** The text of its delay annotation. */
   delay: string | undefined;
-  held: boolean;
+  /** When it got the hold annotation, if it has it; 0 if nothing says when. */
+  heldSince: number | undefined;
   awaitsAnnotation: boolean;
   /** Present until Argo has marked the pod as recorded and kept. Argo may yet delete it itself. */
   withArgo: { labels: Labels; podGc: string | undefined } | undefined;
@@ -58,7 +59,7 @@ export function podFacts(pod: Pod, policy: Policy, seenAt: number): PodFacts {
     exemption: exemptionOf(pod, reference, policy),
     recordingFinalizer: RECORDING_FINALIZERS.find((finalizer) => finalizers?.includes(finalizer)),
     delay: annotations[DELAY_ANNOTATION],
-    held: Object.hasOwn(annotations, HOLD_ANNOTATION),
+    heldSince: Object.hasOwn(annotations, HOLD_ANNOTATION) ? heldSinceOf(pod) : undefined,
     awaitsAnnotation:
       policy.awaitedAnnotation !== undefined && !Object.hasOwn(annotations, policy.awaitedAnnotation),
     withArgo: withArgo ? { labels, podGc: annotations[ARGO.podGc] } : undefined,
@@ -87,6 +88,15 @@ function exemptionOf(
   if (owner === undefined)
     return policy.includesOwnerless ? undefined : 'it has no owner, and no -l selects it';
   return ownerOf(owner) ? undefined : `it belongs to ${owner.kind} ${owner.name} (${owner.apiVersion})`;
+}
+
+/** The server notes which client set each field, and when that client last changed the pod. */
+function heldSinceOf({ metadata }: Pod): number {
+  const writes = (metadata.managedFields ?? []).filter(({ fieldsV1 }) => {
+    const fields = fieldsV1 as { 'f:metadata'?: { 'f:annotations'?: object } } | undefined;
+    return `f:${HOLD_ANNOTATION}` in (fields?.['f:metadata']?.['f:annotations'] ?? {});
+  });
+  return Math.max(0, ...writes.map(({ time }) => timeOf(time) ?? 0));
 }
 
 /** When its last container ended, if the status shows that this is when the pod did. */

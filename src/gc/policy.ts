@@ -14,9 +14,9 @@ export const HOLD_ANNOTATION = 'lastcall/hold';
 export interface Policy {
   strategy: Strategy;
   deleteDelayMs: number;
-  /** Without it, the failed pods that the strategy keeps stay. */
+  /** Without it, what a `Success` strategy keeps because of a failure stays. */
   failedAfterMs?: number;
-  /** How long past its due time a hold can keep a pod. */
+  /** How long a hold can keep a pod, from its due time or, if that is later, from the start of the hold. */
   maxHoldMs: number;
   /** A pod is held until it has this annotation. */
   awaitedAnnotation?: string;

@@ -100,8 +100,7 @@ test('no pod is due while it runs or is unrecorded, or before its end and the de
         ['Succeeded', 'Failed'].includes(phase) && (!byJob || ['Complete', 'Failed'].includes(condition));
       const met =
         policy.strategy.endsWith('Completion') || (byJob ? condition === 'Complete' : phase === 'Succeeded');
-      const goes =
-        finished && !tracked && (met || (phase === 'Failed' && policy.failedAfterMs !== undefined));
+      const goes = finished && !tracked && (met || policy.failedAfterMs !== undefined);
       const waitMs =
         Math.max(policy.deleteDelayMs, met ? 0 : (policy.failedAfterMs ?? 0)) + (held ? POLICY.maxHoldMs : 0);
       const earliest = Math.max(podEnd, byJob ? jobEnd : 0) + waitMs;
@@ -125,6 +124,12 @@ describe('a pod of a workflow', () => {
     const gone = goneOwner('o', LATER);
     expect(judge(unrecorded, gone, { strategy: 'OnWorkflowCompletion' }).dueAt).toBe(LATER + 5000);
     expect(judge(unrecorded, gone, { strategy: 'OnWorkflowSuccess' }).state).toBe('kept');
+  });
+
+  test('is held for the full time while it is archived, however long ago the pod ended', () => {
+    const labels = { [argo('completed')]: 'true', [argo('workflow-archiving-status')]: 'Pending' };
+    const owner = workflow({ metadata: { uid: 'o', labels }, status: { finishedAt: stamp(LATER) } });
+    expect(judge(unrecorded, owner)).toMatchObject({ state: 'held', dueAt: LATER + POLICY.maxHoldMs });
   });
 
   test("takes the delay of the workflow's template", () => {

@@ -39,9 +39,11 @@ export function verdictOn(pod: PodFacts, owner: Owner | undefined, policy: Polic
     return { state: 'waiting', reason: `${ownerName(pod)} has not recorded its result` };
   }
   const verdict = byStrategy(pod, pod.finish, owner, delay.ms, policy);
-  const hold = holdOn(pod, owner, policy);
-  if (verdict.dueAt === undefined || hold === undefined) return verdict;
-  return { ...verdict, state: 'held', reason: hold, dueAt: verdict.dueAt + policy.maxHoldMs };
+  if (verdict.dueAt === undefined) return verdict;
+  const hold = latestHoldOn(pod, owner, policy);
+  if (hold === undefined) return verdict;
+  const dueAt = Math.max(verdict.dueAt, hold.since) + policy.maxHoldMs;
+  return { ...verdict, state: 'held', reason: hold.reason, dueAt };
 }
 
 function byStrategy(
@@ -65,7 +67,7 @@ function byStrategy(
     delayMs: waitMs,
   });
   if (finish.succeeded || strategy.endsWith('Completion')) return after(delayMs);
-  if (!own.succeeded && failedAfterMs !== undefined) return after(Math.max(failedAfterMs, delayMs));
+  if (failedAfterMs !== undefined) return after(Math.max(failedAfterMs, delayMs));
   return { state: 'kept', reason: `${outcome}, and the strategy is ${strategy}` };
 }
 
@@ -87,10 +89,24 @@ function deleteDelayOf(
   }
 }
 
-function holdOn(pod: PodFacts, owner: OwnerFacts | undefined, policy: Policy): string | undefined {
-  if (pod.held) return `it has the annotation ${HOLD_ANNOTATION}`;
-  if (pod.awaitsAnnotation) return `it lacks the annotation ${policy.awaitedAnnotation}`;
-  return owner?.archivePending ? `${ownerName(pod)} is not archived yet` : undefined;
+interface Hold {
+  reason: string;
+  /** A hold that begins when the pod is long overdue still gets its full time. */
+  since: number;
+}
+
+function latestHoldOn(pod: PodFacts, owner: OwnerFacts | undefined, policy: Policy): Hold | undefined {
+  const holds: Hold[] = [];
+  if (pod.heldSince !== undefined) {
+    holds.push({ reason: `it has the annotation ${HOLD_ANNOTATION}`, since: pod.heldSince });
+  }
+  if (pod.awaitsAnnotation) {
+    holds.push({ reason: `it lacks the annotation ${policy.awaitedAnnotation}`, since: 0 });
+  }
+  if (owner?.archivePending) {
+    holds.push({ reason: `${ownerName(pod)} is not archived yet`, since: owner.finish?.recordedAt ?? 0 });
+  }
+  return holds.toSorted((a, b) => b.since - a.since)[0];
 }
 
 function ownerName({ owner }: PodFacts): string {

@@ -205,7 +205,8 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
     const owner = await scene.workflow('flow', 'Succeeded', {
       labels: { [argo('workflow-archiving-status')]: 'Pending' },
     });
-    await scene.pod('held', { annotations: { ...shipped, 'lastcall/hold': 'debugging' } });
+    await scene.pod('held', { ago: 86_400, annotations: shipped });
+    await scene.annotate('held', { 'lastcall/hold': 'debugging' });
     await scene.pod('unshipped');
     await scene.pod('unarchived', { owner, annotations: shipped });
     const overstayer = await scene.pod('overstayer', { ago: 3600 + 90 - 2 });
