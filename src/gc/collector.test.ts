@@ -1,9 +1,9 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { simulatedApi } from '../../test/gc/simulated-api.ts';
 import { recordingLogger } from '../../test/support/logger.ts';
-import { ApiError } from '../kubernetes/api-error.ts';
-import { Client } from '../kubernetes/client.ts';
+import { DueQueue } from '../time/due-queue.ts';
 import { FakeClock } from '../time/fake-clock.ts';
-import { childScope, sleep } from '../time/wait.ts';
+import { childScope } from '../time/wait.ts';
 import { Collector } from './collector.ts';
 
 const POLICY = {
@@ -13,7 +13,8 @@ const POLICY = {
   includesOwnerless: true,
 };
 const JOB = { metadata: { name: 'job', namespace: 'a', uid: 'job', resourceVersion: '1' } };
-const OWNED = { ownerReferences: [{ apiVersion: 'batch/v1', kind: 'Job', name: 'job', uid: 'job' }] };
+const ownedBy = (name) => ({ ownerReferences: [{ apiVersion: 'batch/v1', kind: 'Job', name, uid: name }] });
+const OWNED = ownedBy('job');
 
 /** A pod with no recorded end, so that its delay counts from the start of the test. */
 const pod = (name, metadata) => ({
@@ -21,42 +22,12 @@ const pod = (name, metadata) => ({
   status: { phase: 'Succeeded' },
 });
 
-/** `refusal` gives the status with which to refuse a request, if any. */
-async function collect(pods, { refusal = () => undefined, listedJobs = [JOB] } = {}) {
+async function collect(pods, options) {
   const clock = new FakeClock();
   const log = recordingLogger(clock);
-  const deleted = [];
-  const listeners = {};
-  const admit = (request) => {
-    const code = refusal(request, clock.monotonic());
-    if (code) throw new ApiError(request, { code });
-  };
-  const api = {
-    async request(request) {
-      admit(request);
-      if (request.verb === 'get') return JOB;
-      if (request.verb === 'list') {
-        return {
-          metadata: { resourceVersion: '1' },
-          items: request.resource.plural === 'pods' ? pods : listedJobs,
-        };
-      }
-      deleted.push({ name: request.name, at: clock.monotonic() });
-      return listeners.pods.onEvent({ type: 'DELETED', object: pod(request.name) });
-    },
-    async watch(request, listener, signal) {
-      admit(request);
-      listeners[request.resource.plural] = listener;
-      listener.onOpen();
-      await sleep(clock, request.query.timeoutSeconds * 1000, signal);
-    },
-  };
+  const { client, deleted, listeners } = simulatedApi(clock, { pods, jobs: [JOB], ...options });
   const scope = childScope(new AbortController().signal);
-  const collector = new Collector(
-    { client: new Client(api), clock, log, policy: POLICY, rate: 200 },
-    undefined,
-    scope.signal,
-  );
+  const collector = new Collector({ client, clock, log, policy: POLICY, rate: 200 }, undefined, scope.signal);
   const running = collector.run();
   onTestFinished(() => (scope.abort(), running));
   await clock.advance(0);
@@ -112,4 +83,41 @@ test('an owner that the watch has not brought yet is not taken to be gone', asyn
   listeners.jobs.onEvent({ type: 'ADDED', object: JOB });
   await clock.advance(0);
   expect(deleted).toEqual([{ name: 'owned', at: 200_000 }]);
+});
+
+test('a watch that resumes is heard out before a pod of its owner goes', async () => {
+  let down = true;
+  const refusal = ({ resource }, now) => (resource.plural === 'jobs' && now > 0 && down ? 503 : undefined);
+  const { clock, deleted, listeners } = await collect([pod('owned', OWNED)], { refusal });
+  await clock.advance(200_000);
+  down = false;
+  for (const before = listeners.jobs; listeners.jobs === before;) await clock.advance(100);
+  const annotations = { 'lastcall/delete-delay': '5m' };
+  const object = { metadata: { ...JOB.metadata, resourceVersion: '2', annotations } };
+  listeners.jobs.onEvent({ type: 'MODIFIED', object });
+  await clock.advance(200_000);
+  expect(deleted).toEqual([{ name: 'owned', at: expect.closeTo(300_000) }]);
+});
+
+test('the pods of owners that are gone go, after one read of each', async () => {
+  const reads = [];
+  const refusal = ({ verb, name }) => {
+    if (verb === 'get') reads.push(name);
+  };
+  const orphans = ['a', 'a', 'b'].map((owner, index) => pod(`p${index}`, ownedBy(owner)));
+  const { clock, deleted } = await collect(orphans, { refusal });
+  await clock.advance(200_000);
+  expect([reads, deleted.length]).toEqual([['a', 'b'], 3]);
+});
+
+test('pods that something else deleted do not pile up in the queue', async () => {
+  const { clock, deleted, listeners } = await collect([pod('stays')]);
+  const added = vi.spyOn(DueQueue.prototype, 'add');
+  onTestFinished(() => added.mockRestore());
+  for (let index = 0; index < 1000; index++) {
+    for (const type of ['ADDED', 'DELETED']) listeners.pods.onEvent({ type, object: pod(`p${index}`) });
+  }
+  expect(added.mock.contexts.at(-1).size).toBeLessThan(200);
+  await clock.advance(200_000);
+  expect(deleted).toEqual([{ name: 'stays', at: 90_000 }]);
 });

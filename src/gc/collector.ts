@@ -37,6 +37,7 @@ interface Tracked {
 const RETRY = { firstMs: SECOND / 2, longestMs: MINUTE / 2 };
 /** Due times are times of day, which can step while a timer runs. */
 const LONGEST_SLEEP_MS = MINUTE;
+const SPARE_ENTRIES = 100;
 
 /** Deletes each finished pod when it falls due, until its signal aborts. It keeps nothing that a restart would lose. */
 export class Collector {
@@ -46,7 +47,7 @@ export class Collector {
   readonly #pods: WatchCache<Pod, Tracked>;
   readonly #owners: Record<OwnerKindName, Owners>;
   readonly #byOwner = new Map<string, Set<Tracked>>();
-  readonly #queue = new DueQueue<Tracked>();
+  #queue = new DueQueue<Tracked>();
   readonly #wakeup: Wakeup;
   readonly #warner: Warner;
   #listed = false;
@@ -190,6 +191,15 @@ export class Collector {
     if (at === undefined) return;
     if (at < this.#queue.nextDueAt) this.#wakeup.ring();
     this.#queue.add(at, tracked);
+    if (this.#queue.size > 2 * this.#pods.size + SPARE_ENTRIES) this.#rebuildQueue();
+  }
+
+  /** An entry that is out of date would keep its pod in memory until its time, which can be a day away. */
+  #rebuildQueue(): void {
+    this.#queue = new DueQueue();
+    for (const tracked of this.#pods.values()) {
+      if (tracked.queuedFor !== undefined) this.#queue.add(tracked.queuedFor, tracked);
+    }
   }
 
   #ownersOf(kind: OwnerKindName): Owners {

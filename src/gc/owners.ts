@@ -1,16 +1,28 @@
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../errors/errors.ts';
 import { refusedWith } from '../kubernetes/api-error.ts';
 import type { StoredObject } from '../kubernetes/objects.ts';
 import { WatchCache } from '../kubernetes/watch-cache.ts';
+import { DueQueue } from '../time/due-queue.ts';
 import { SECOND } from '../time/duration.ts';
 import { sleep } from '../time/wait.ts';
+import { Wakeup } from '../time/wakeup.ts';
 import { keepFirstSight } from './finish.ts';
 import { goneOwner, type Owner, type OwnerFacts, type OwnerKind } from './owner-facts.ts';
 import type { OwnerName } from './pod-facts.ts';
 import type { Setting } from './setting.ts';
 
-/** The watch usually brings an owner that it lacks within this time, which saves a request. */
+/** A watch usually brings what it has missed within this time. */
 const WATCH_LAG_MS = SECOND / 2;
+
+interface LookUp {
+  name: string;
+  uid: string;
+  namespace: string;
+  /** What stands for the owner meanwhile. The look-up is off once this has been replaced. */
+  pending: Owner;
+  tries: number;
+}
 
 interface Listener {
   /** Something is newly known of this owner or, with none, of any. */
@@ -26,27 +38,34 @@ export class Owners {
   readonly #signal: AbortSignal;
   /** Those asked for that the watch lacks: gone, or still being looked up. */
   readonly #missing = new Map<string, Owner>();
+  readonly #lookUps = new DueQueue<LookUp>();
+  readonly #wakeup: Wakeup;
   #cache: WatchCache<StoredObject, OwnerFacts> | undefined;
   /** The server does not know the kind. */
   #unserved = false;
+  /** A watch that resumes is open before it has told what happened meanwhile, such as a retry. */
+  #catchingUp = 0;
 
   constructor(setting: Setting, kind: OwnerKind, listener: Listener, signal: AbortSignal) {
     this.#setting = setting;
     this.#kind = kind;
     this.#listener = listener;
     this.#signal = signal;
+    this.#wakeup = new Wakeup(setting.clock);
+    void this.#lookUpInTurn();
   }
 
   get({ name, uid }: OwnerName, namespace: string): Owner {
     const cache = (this.#cache ??= this.#watch());
     if (!cache.current && !this.#unserved) return { unknown: messageOf(cache.failure ?? 'not listed yet') };
+    if (this.#catchingUp > 0) return { unknown: 'its watch is catching up' };
     const owner = cache.get({ name, namespace });
     if (owner?.uid === uid && cache.current) return owner;
     const known = this.#missing.get(uid);
     if (known) return known;
     const pending = { unknown: 'not found yet' };
     this.#missing.set(uid, pending);
-    this.#lookUp(name, namespace, uid, pending).catch(() => {});
+    this.#schedule({ name, uid, namespace, pending, tries: 1 });
     return pending;
   }
 
@@ -59,6 +78,7 @@ export class Owners {
     const { client, clock, namespace } = this.#setting;
     const { resource, pageSize } = this.#kind;
     this.#unserved = false;
+    let interrupted = false;
     const cache = new WatchCache<StoredObject, OwnerFacts>({
       client,
       clock,
@@ -69,10 +89,16 @@ export class Owners {
       onChange: (after, before) => {
         keepFirstSight(after?.finish, before?.finish);
         if (after) this.#missing.delete(after.uid);
-        this.#listener.onChange((after ?? before)?.uid);
+        // An owner changes with each of its pods, so judging them all each time would take quadratic time.
+        if (!isDeepStrictEqual(after, before)) this.#listener.onChange((after ?? before)?.uid);
       },
-      onCurrent: () => this.#listener.onChange(),
+      onCurrent: () => {
+        if (interrupted) void this.#catchUp();
+        else this.#listener.onChange();
+        interrupted = false;
+      },
       onFailure: (error) => {
+        interrupted = true;
         this.#unserved = refusedWith(error, 404);
         if (this.#unserved) this.#listener.onChange();
         else this.#listener.onFailure(error);
@@ -83,23 +109,46 @@ export class Owners {
     return cache;
   }
 
+  async #catchUp(): Promise<void> {
+    const { clock } = this.#setting;
+    this.#catchingUp++;
+    await sleep(clock, WATCH_LAG_MS, this.#signal).catch(() => {});
+    this.#catchingUp--;
+    if (!this.#signal.aborted) this.#listener.onChange();
+  }
+
+  #schedule(lookUp: LookUp): void {
+    const waitMs = Math.min(WATCH_LAG_MS * lookUp.tries ** 2, 30 * SECOND);
+    this.#lookUps.add(this.#setting.clock.monotonic() + waitMs, lookUp);
+    this.#wakeup.ring();
+  }
+
+  /** One at a time, so that thousands of orphans crowd out neither the deletes nor the API server. */
+  async #lookUpInTurn(): Promise<void> {
+    while (!this.#signal.aborted) {
+      const waitMs = this.#lookUps.nextDueAt - this.#setting.clock.monotonic();
+      const lookUp = waitMs > 0 ? undefined : this.#lookUps.take();
+      await (lookUp ? this.#lookUp(lookUp) : this.#wakeup.wait(waitMs, this.#signal));
+    }
+  }
+
   /** Only a live read can tell an owner that is gone from one that the watch has not brought yet. */
-  async #lookUp(name: string, namespace: string, uid: string, pending: Owner): Promise<void> {
+  async #lookUp(lookUp: LookUp): Promise<void> {
     const { client, clock } = this.#setting;
+    const { name, namespace, uid, pending } = lookUp;
     const signal = this.#signal;
-    for (let tries = 1; ; tries++) {
-      await sleep(clock, Math.min(WATCH_LAG_MS * tries ** 2, 30 * SECOND), signal);
-      if (this.#missing.get(uid) !== pending) return;
-      try {
-        const owner = await client.get(this.#kind.resource, { name, namespace }, { signal });
-        if (owner && this.#unserved) this.#cache = this.#watch();
-        if (owner?.metadata.uid === uid || this.#missing.get(uid) !== pending) continue;
+    const wanted = () => this.#missing.get(uid) === pending;
+    if (!wanted()) return;
+    try {
+      const owner = await client.get(this.#kind.resource, { name, namespace }, { signal });
+      if (owner && this.#unserved) this.#cache = this.#watch();
+      if (owner?.metadata.uid !== uid && wanted()) {
         this.#missing.set(uid, goneOwner(uid, clock.now()));
         this.#listener.onChange(uid);
-        return;
-      } catch (error) {
-        if (!signal.aborted) this.#listener.onFailure(error);
       }
+    } catch (error) {
+      if (!signal.aborted) this.#listener.onFailure(error);
     }
+    if (wanted()) this.#schedule({ ...lookUp, tries: lookUp.tries + 1 });
   }
 }

@@ -1,0 +1,79 @@
+import { Collector } from '../src/gc/collector.ts';
+import { rowOf, tableOf } from '../src/gc/report.ts';
+import { survey } from '../src/gc/survey.ts';
+import { sweep } from '../src/gc/sweep.ts';
+import { createLogger } from '../src/telemetry/logger.ts';
+import { FakeClock } from '../src/time/fake-clock.ts';
+import { childScope } from '../src/time/wait.ts';
+import { simulatedApi } from '../test/gc/simulated-api.ts';
+import { printTable } from './support/measure.ts';
+
+const SIZES = [10_000, 100_000];
+const POLICY = { strategy: 'OnPodSuccess', deleteDelayMs: 90_000, maxHoldMs: 3_600_000 };
+
+export default async function gcScale() {
+  const works = { 'the controller deletes them': collect, '`--dry-run`, then `--once`': listAndSweep };
+  const rows = [];
+  for (const [Work, work] of Object.entries(works)) {
+    const times = [];
+    for (const count of SIZES) times.push(await cpuMsFor(work, count));
+    rows.push({
+      Work,
+      ...Object.fromEntries(SIZES.map((count, index) => [`${count} pods`, `${times[index].toFixed(0)} ms`])),
+      Growth: `${(times[1] / times[0]).toFixed(1)}x`,
+      Target: '10x, which is linear',
+    });
+  }
+  printTable(rows);
+  console.log(
+    'Processor time on the fake clock, against an API in memory, so without HTTP or JSON. A third of the pods share ' +
+      'one Job, which changes once for each; a third have a Job each; the Jobs of the rest are gone.',
+  );
+}
+
+async function cpuMsFor(work, count) {
+  const clock = new FakeClock();
+  const world = worldOf(count, new Date(clock.now()).toISOString());
+  const api = simulatedApi(clock, world);
+  const log = createLogger({ clock, level: 'info', json: true, write() {} });
+  const scope = childScope(new AbortController().signal);
+  const before = process.cpuUsage();
+  await work({ client: api.client, clock, log, policy: POLICY, rate: Infinity }, scope.signal, api, world);
+  const { user, system } = process.cpuUsage(before);
+  scope.abort();
+  if (api.deleted.length !== count) throw new Error(`${api.deleted.length} of ${count} pods were deleted`);
+  return (user + system) / 1000;
+}
+
+const metadataOf = (name, more) => ({ name, namespace: 'batch', uid: name, resourceVersion: '1', ...more });
+
+function worldOf(count, finishedAt) {
+  const status = { phase: 'Succeeded', containerStatuses: [{ state: { terminated: { finishedAt } } }] };
+  const jobs = [{ metadata: metadataOf('shared') }];
+  const pods = Array.from({ length: count }, (_, index) => {
+    const name = ['shared', `own-${index}`, `gone-${index}`][index % 3];
+    if (name.startsWith('own')) jobs.push({ metadata: metadataOf(name) });
+    const ownerReferences = [{ apiVersion: 'batch/v1', kind: 'Job', name, uid: name, controller: true }];
+    return { metadata: metadataOf(`pod-${index}`, { ownerReferences }), status };
+  });
+  return { pods, jobs };
+}
+
+async function collect(setting, signal, { listeners }, { pods }) {
+  void new Collector(setting, undefined, signal).run();
+  await setting.clock.advance(0);
+  for (let version = 2; version < pods.length / 3; version++) {
+    const object = { metadata: metadataOf('shared', { resourceVersion: `${version}` }) };
+    listeners.jobs.onEvent({ type: 'MODIFIED', object });
+  }
+  await setting.clock.advance(2 * POLICY.deleteDelayMs);
+}
+
+async function listAndSweep(setting, signal) {
+  const { pods } = await survey(setting, {}, signal);
+  await setting.clock.advance(2 * POLICY.deleteDelayMs);
+  const now = setting.clock.now();
+  const rows = pods.map((judged) => rowOf(judged, now));
+  tableOf(rows, now);
+  await sweep(setting, pods, () => {}, signal);
+}
