@@ -9,11 +9,11 @@ import { recordIn } from '../termination/record.ts';
 import { systemClock as clock } from '../time/clock.ts';
 import { MINUTE } from '../time/duration.ts';
 import { childScope, sleep } from '../time/wait.ts';
-import { openCloud, type Cloud, type Wiring } from './agent-cloud.ts';
-import { openHost, type OpenHost } from './agent-host.ts';
-import { defineWithAgentOptions, type AgentSettings } from './agent-options.ts';
-import { AgentState, countTaggedInstances, openAnnouncer, openEvents } from './agent-signals.ts';
-import { timelineShower } from './agent-timelines.ts';
+import { openCloud, type Cloud, type Wiring } from './agent/cloud.ts';
+import { openHost, type OpenHost } from './agent/host.ts';
+import { defineWithAgentOptions, type AgentSettings } from './agent/options.ts';
+import { AgentState, countTaggedInstances, openAnnouncer, openEvents } from './agent/signals.ts';
+import { timelineShower } from './agent/timelines.ts';
 import { loggerFor } from './logging.ts';
 import { stopSignal } from './process.ts';
 

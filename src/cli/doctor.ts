@@ -11,7 +11,7 @@ import { systemClock as clock } from '../time/clock.ts';
 import { MINUTE } from '../time/duration.ts';
 import { withTimeout } from '../time/wait.ts';
 import { painter } from '../timeline/terminal.ts';
-import { defineWithAgentOptions, type AgentSettings } from './agent-options.ts';
+import { defineWithAgentOptions, type AgentSettings } from './agent/options.ts';
 import { connect } from './kubernetes.ts';
 import { loggerFor } from './logging.ts';
 import { outputOption, parsedBy } from './options.ts';

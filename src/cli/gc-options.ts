@@ -3,7 +3,7 @@ import { UsageError } from '../errors/errors.ts';
 import { STRATEGIES, type Policy, type Strategy } from '../gc/policy.ts';
 import { isLabelKey, parseSelector } from '../kubernetes/selector.ts';
 import { parseDuration, SECOND } from '../time/duration.ts';
-import * as kind from './agent-options-values.ts';
+import * as kind from './agent/options-values.ts';
 import { addKubernetesOptions, type KubernetesFlags } from './kubernetes.ts';
 import { addLogOptions, type LogFlags } from './logging.ts';
 import { durationOption, outputOption, parsedBy } from './options.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseQueueUrl } from '../aws/queue-url.ts';
-import { parseAgentSettings } from '../cli/agent-options.ts';
+import { parseAgentSettings } from '../cli/agent/options.ts';
 import { HOUR, MINUTE } from '../time/duration.ts';
 import { hookFindings, tagFindings } from './groups.ts';
 import { graceFinding } from './pods.ts';

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { createAws } from '../../src/aws/client.ts';
 import { parseQueueUrl } from '../../src/aws/queue-url.ts';
-import { parseAgentSettings } from '../../src/cli/agent-options.ts';
+import { parseAgentSettings } from '../../src/cli/agent/options.ts';
 import { AwsStandIn } from '../../src/demo/aws/stand-in.ts';
 import { iamNeeds } from '../../src/doctor/permissions.ts';
 import { queueFindings } from '../../src/doctor/queue.ts';

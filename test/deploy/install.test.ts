@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { parseAgentSettings } from '../../src/cli/agent-options.ts';
+import { parseAgentSettings } from '../../src/cli/agent/options.ts';
 import { rbacNeeds } from '../../src/doctor/permissions.ts';
 import { startControlPlane } from '../beds/control-plane.ts';
 import { node, pod } from '../beds/kubelet-workloads.ts';

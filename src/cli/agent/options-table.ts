@@ -1,4 +1,4 @@
-import * as kind from './agent-options-values.ts';
+import * as kind from './options-values.ts';
 
 export interface OptionRow {
   kind: kind.ValueKind<unknown>;

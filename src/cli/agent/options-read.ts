@@ -1,5 +1,5 @@
-import { messageOf, UsageError } from '../errors/errors.ts';
-import { OPTION_ROWS, variableOf, type OptionValues } from './agent-options-table.ts';
+import { messageOf, UsageError } from '../../errors/errors.ts';
+import { OPTION_ROWS, variableOf, type OptionValues } from './options-table.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 

@@ -1,9 +1,9 @@
 import { hostname } from 'node:os';
-import type { Client } from '../kubernetes/client.ts';
-import type { Host } from '../termination/host.ts';
-import type { Leadership } from '../termination/leadership.ts';
-import { systemClock as clock } from '../time/clock.ts';
-import type { Cloud, Wiring } from './agent-cloud.ts';
+import type { Client } from '../../kubernetes/client.ts';
+import type { Host } from '../../termination/host.ts';
+import type { Leadership } from '../../termination/leadership.ts';
+import { systemClock as clock } from '../../time/clock.ts';
+import type { Cloud, Wiring } from './cloud.ts';
 
 export interface OpenHost {
   host: Host;
@@ -18,18 +18,18 @@ export async function openHost(wiring: Wiring, cloud: Cloud): Promise<OpenHost> 
   const { settings, log, signal } = wiring;
   const { mode, dryRun } = settings;
   if (mode.host === 'nomad') {
-    const { openNomadHost } = await import('./nomad.ts');
+    const { openNomadHost } = await import('../nomad.ts');
     return {
       host: await openNomadHost({ address: mode.nomadAddress, clock, log, readOnly: dryRun }, signal),
     };
   }
   const instanceId = cloud.identity?.instanceId ?? '';
   if (mode.host === 'command') {
-    const { CommandHost } = await import('../group/command-host.ts');
+    const { CommandHost } = await import('../../group/command-host.ts');
     const { command } = mode;
     return { host: new CommandHost({ clock, log, instanceId, name: hostname(), command, env: process.env }) };
   }
-  const { openKubernetesHost } = await import('./agent-kubernetes.ts');
+  const { openKubernetesHost } = await import('./kubernetes.ts');
   return openKubernetesHost(
     wiring,
     mode.source === 'metadata' ? { name: mode.nodeName, instanceId } : undefined,

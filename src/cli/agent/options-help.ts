@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { OPTION_GROUPS, variableOf, type OptionRow } from './agent-options-table.ts';
+import { OPTION_GROUPS, variableOf, type OptionRow } from './options-table.ts';
 
 export const USAGES = `  lastcall agent --queue-url URL                      Kubernetes: one Deployment for the cluster
   lastcall agent --node-name NODE                     Kubernetes: one per node, from instance metadata
@@ -60,7 +60,7 @@ export function optionsPage(): string {
   });
   return `${[
     '# Options of `lastcall agent`',
-    '<!-- Made from src/cli/agent-options-table.ts by: npx vitest run src/cli/agent-options --update -->',
+    '<!-- Made from src/cli/agent/options-table.ts by: npx vitest run src/cli/agent/options --update -->',
     `\`\`\`\n${USAGES.replaceAll(/^ +/gm, '')}\n\`\`\``,
     SYNTAX.replaceAll('"', '`'),
     'Options whose variable starts with `LASTCALL_` are our own. The others have the names that\naws-node-termination-handler gives them: see [migrating](migrating-from-nth.md).',

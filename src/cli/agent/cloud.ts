@@ -1,13 +1,13 @@
-import type { Announcer } from '../announce/announcer.ts';
-import { monitorOf, QUEUE_MONITOR } from '../announce/vocabulary.ts';
-import type { Aws } from '../aws/calls.ts';
-import type { Identity } from '../aws/identity.ts';
-import type { QueueAddress } from '../aws/queue-url.ts';
-import type { Logger } from '../telemetry/logger.ts';
-import type { AutoScaling, FindMachine } from '../termination/cloud.ts';
-import type { Notice, NoticeSource } from '../termination/notice.ts';
-import { systemClock as clock } from '../time/clock.ts';
-import type { AgentSettings } from './agent-options.ts';
+import type { Announcer } from '../../announce/announcer.ts';
+import { monitorOf, QUEUE_MONITOR } from '../../announce/vocabulary.ts';
+import type { Aws } from '../../aws/calls.ts';
+import type { Identity } from '../../aws/identity.ts';
+import type { QueueAddress } from '../../aws/queue-url.ts';
+import type { Logger } from '../../telemetry/logger.ts';
+import type { AutoScaling, FindMachine } from '../../termination/cloud.ts';
+import type { Notice, NoticeSource } from '../../termination/notice.ts';
+import { systemClock as clock } from '../../time/clock.ts';
+import type { AgentSettings } from './options.ts';
 
 /** What every part of the agent is built from. */
 export interface Wiring {
@@ -35,9 +35,9 @@ export function openCloud(wiring: Wiring, recorded: () => Notice[]): Promise<Clo
 }
 
 async function openQueue(url: string, { settings, log, announcer }: Wiring): Promise<Cloud> {
-  const { parseQueueUrl, regionFor } = await import('../aws/queue-url.ts');
-  const { ec2Machines } = await import('../notices/machines.ts');
-  const { queueSource } = await import('../notices/queue.ts');
+  const { parseQueueUrl, regionFor } = await import('../../aws/queue-url.ts');
+  const { ec2Machines } = await import('../../notices/machines.ts');
+  const { queueSource } = await import('../../notices/queue.ts');
   const queue = parseQueueUrl(url);
   const { aws, autoScaling } = await openAws(regionFor(queue, settings.aws.region), settings, queue);
   announcer.place = { accountId: queue.account, region: aws.region };
@@ -59,9 +59,9 @@ async function openMetadata(
   { settings, log, announcer, signal }: Wiring,
   recorded: () => Notice[],
 ): Promise<Cloud> {
-  const { MetadataClient } = await import('../aws/metadata.ts');
-  const { readIdentity } = await import('../aws/identity.ts');
-  const { metadataSource, ownMachine } = await import('../notices/metadata.ts');
+  const { MetadataClient } = await import('../../aws/metadata.ts');
+  const { readIdentity } = await import('../../aws/identity.ts');
+  const { metadataSource, ownMachine } = await import('../../notices/metadata.ts');
   const { url, tries, ...watched } = settings.metadata;
   const metadata = new MetadataClient({ clock, url, tries });
   const identity = await readIdentity(metadata, signal);
@@ -85,8 +85,8 @@ async function openMetadata(
 }
 
 async function openAws(region: string, settings: AgentSettings, queue?: QueueAddress) {
-  const { createAws } = await import('../aws/client.ts');
-  const { awsAutoScaling } = await import('../notices/auto-scaling.ts');
+  const { createAws } = await import('../../aws/client.ts');
+  const { awsAutoScaling } = await import('../../notices/auto-scaling.ts');
   const aws = createAws({ clock, region, endpoint: settings.aws.endpoint });
   return { aws, autoScaling: awsAutoScaling(aws, queue) };
 }

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import { UsageError } from '../errors/errors.ts';
-import type { LogLevel } from '../telemetry/logger.ts';
-import { optionsHelp, USAGES } from './agent-options-help.ts';
-import { readOptions, type Environment, type ReadOptions } from './agent-options-read.ts';
-import type { OptionValues } from './agent-options-table.ts';
-import { print } from './process.ts';
+import { UsageError } from '../../errors/errors.ts';
+import type { LogLevel } from '../../telemetry/logger.ts';
+import { optionsHelp, USAGES } from './options-help.ts';
+import { readOptions, type Environment, type ReadOptions } from './options-read.ts';
+import type { OptionValues } from './options-table.ts';
+import { print } from '../process.ts';
 
 /** Where notices come from, and what gets emptied. */
 export type AgentMode =

@@ -1,10 +1,10 @@
-import { messageOf, UsageError } from '../errors/errors.ts';
-import type { Logger } from '../telemetry/logger.ts';
-import type { TerminationEvent } from '../termination/events.ts';
-import { timelineJson } from '../timeline/json.ts';
-import type { Timeline } from '../timeline/timeline.ts';
-import type { AgentSettings } from './agent-options.ts';
-import { reportOption, showTimeline, writeReport } from './report.ts';
+import { messageOf, UsageError } from '../../errors/errors.ts';
+import type { Logger } from '../../telemetry/logger.ts';
+import type { TerminationEvent } from '../../termination/events.ts';
+import { timelineJson } from '../../timeline/json.ts';
+import type { Timeline } from '../../timeline/timeline.ts';
+import type { AgentSettings } from './options.ts';
+import { reportOption, showTimeline, writeReport } from '../report.ts';
 
 const MOST_REPORTED = 20;
 

@@ -1,19 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { Drainer } from '../drain/drainer.ts';
-import { instanceIdOf } from '../drain/host-node.ts';
-import { KubernetesHost } from '../drain/host.ts';
-import type { DrainPolicy } from '../drain/policy.ts';
-import { messageOf, UsageError } from '../errors/errors.ts';
-import type { Client } from '../kubernetes/client.ts';
-import { NODES } from '../kubernetes/resources.ts';
-import { parseSelector } from '../kubernetes/selector.ts';
-import type { Host } from '../termination/host.ts';
-import { Leadership } from '../termination/leadership.ts';
-import { systemClock as clock } from '../time/clock.ts';
-import type { Cloud, Wiring } from './agent-cloud.ts';
-import type { AgentSettings } from './agent-options.ts';
-import { connect, type Connection } from './kubernetes.ts';
+import { Drainer } from '../../drain/drainer.ts';
+import { instanceIdOf } from '../../drain/host-node.ts';
+import { KubernetesHost } from '../../drain/host.ts';
+import type { DrainPolicy } from '../../drain/policy.ts';
+import { messageOf, UsageError } from '../../errors/errors.ts';
+import type { Client } from '../../kubernetes/client.ts';
+import { NODES } from '../../kubernetes/resources.ts';
+import { parseSelector } from '../../kubernetes/selector.ts';
+import type { Host } from '../../termination/host.ts';
+import { Leadership } from '../../termination/leadership.ts';
+import { systemClock as clock } from '../../time/clock.ts';
+import type { Cloud, Wiring } from './cloud.ts';
+import type { AgentSettings } from './options.ts';
+import { connect, type Connection } from '../kubernetes.ts';
 
 interface OwnNode {
   name: string;
@@ -48,7 +48,7 @@ export async function openKubernetesHost(
   // Only an agent that drains every node can know that a balancer keeps another healthy target.
   const balancers =
     aws && !own && !dryRun
-      ? new (await import('../balancers/instance.ts')).InstanceBalancers({ aws, clock, log, signal })
+      ? new (await import('../../balancers/instance.ts')).InstanceBalancers({ aws, clock, log, signal })
       : undefined;
   const drainer = new Drainer({
     client,

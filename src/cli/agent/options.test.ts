@@ -1,10 +1,10 @@
 import { Command } from 'commander';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
-import { UsageError } from '../errors/errors.ts';
-import { optionsHelp, optionsPage } from './agent-options-help.ts';
-import { OPTION_GROUPS, OPTION_ROWS, variableOf } from './agent-options-table.ts';
-import { defineWithAgentOptions, parseAgentSettings } from './agent-options.ts';
+import { UsageError } from '../../errors/errors.ts';
+import { optionsHelp, optionsPage } from './options-help.ts';
+import { OPTION_GROUPS, OPTION_ROWS, variableOf } from './options-table.ts';
+import { defineWithAgentOptions, parseAgentSettings } from './options.ts';
 
 const QUEUE = 'http://127.0.0.1:1/123456789012/lastcall';
 const parse = (line, env = {}) => parseAgentSettings(line.split(' ').filter(Boolean), env);
@@ -126,7 +126,7 @@ describe('the table', () => {
   );
 
   test('makes the reference page', async () => {
-    await expect(optionsPage()).toMatchFileSnapshot('../../docs/agent-options.md');
+    await expect(optionsPage()).toMatchFileSnapshot('../../../docs/agent-options.md');
   });
 });
 
