@@ -15,6 +15,7 @@ import { FORWARDED_SIGNALS } from '../group/values.ts';
 import { Watchdog } from '../group/watchdog.ts';
 import { systemClock as clock } from '../time/clock.ts';
 import { SECOND } from '../time/duration.ts';
+import { afterNextPoll } from '../time/next-poll.ts';
 import { timelineJson } from '../timeline/json.ts';
 import { drawTimeline } from '../timeline/terminal.ts';
 import { harmless } from '../timeline/text.ts';
@@ -53,7 +54,7 @@ export async function supervise(group: Group, title: string, flags: RunFlags): P
       launch: (name, command) => start({ command, env: process.env, output: prefixed(name) }),
     });
     const supervisor = new Supervisor(group, balancers, { clock, log, launch, knock });
-    const warning = deadlineWarning(group);
+    const warning = deadlineWarning(group, process.env);
     if (warning) log.warn(warning);
     const onStop = relaySignals(supervisor);
     result = await supervisor.run(title).catch(crash);
@@ -96,9 +97,13 @@ async function openBalancers(group: Group, context: ProviderContext): Promise<Ma
 function relaySignals(supervisor: Supervisor): (instead: () => void) => void {
   let stop = (signal: string) => supervisor.requestStop(signal);
   let lastAt = -Infinity;
+  let busy = false;
   const onStop = (signal: string) => {
-    if (clock.monotonic() - lastAt < ECHO_MS) return;
+    if (busy || clock.monotonic() - lastAt < ECHO_MS) return;
     lastAt = clock.monotonic();
+    // An echo waits behind all that this signal sets off, which can take longer than the window.
+    busy = true;
+    afterNextPoll(() => (busy = false));
     stop(signal);
   };
   process.on('SIGTERM', onStop).on('SIGINT', onStop);

@@ -48,7 +48,7 @@ export function addRunOptions(command: Command): void {
     option('--platform <name>', 'aws, gcp, azure or none: gives an auto delay its length', parsePlatform),
     durationOption(
       '--deadline <duration>',
-      'fit the stop into this: delays shrink first, then kill timeouts',
+      'fit the stop into this: delays shrink before any kill timeout that you gave',
     ),
     option(
       '--restart-signal <signal>',
@@ -73,7 +73,7 @@ export function addRunOptions(command: Command): void {
     option(
       '--restart <attempts>',
       `restarts after a failure, at most this many in ${DEFAULTS.restartInterval}`,
-      parseCount,
+      values.parseCount,
     ),
     durationOption('--restart-delay <duration>', `wait before each (default: ${DEFAULTS.restartDelay})`),
     option(
@@ -106,11 +106,6 @@ export function withFlags(file: GroupFile, flags: RunFlags): GroupFile {
     deadline: flags.deadline ?? file.deadline,
     restart_signal: flags.restartSignal ?? file.restart_signal,
   };
-}
-
-function parseCount(text: string): number {
-  if (/^\d{1,9}$/.test(text)) return Number(text);
-  throw new UsageError('Write a whole number, such as 3.');
 }
 
 function parsePath(text: string): string {

@@ -52,7 +52,7 @@ async function describedBy(command: string[], flags: RunFlags): Promise<LocatedG
 
 async function predict(group: Group, title: string, flags: RunFlags): Promise<void> {
   const timeline = worstCaseTimeline(title, planStop(group), group.deadlineMs);
-  const warning = deadlineWarning(group);
+  const warning = deadlineWarning(group, process.env);
   if (warning) tell(`warning: ${warning}`);
   if (flags.output === 'json') printJson({ timeline: timelineJson(timeline) });
   else showTimeline(timeline);

@@ -1,3 +1,5 @@
+import { BUDGET_VARIABLES } from '../budget/environment.ts';
+import { FIGURES } from '../budget/figures.ts';
 import { formatDuration } from '../time/duration.ts';
 import type { Group, Task } from './group.ts';
 import { planStop, worstCaseMs, type StopPlan } from './plan.ts';
@@ -11,11 +13,12 @@ export function assuredTimeouts(group: Group): (task: Task) => number {
 }
 
 /** Says what the deadline takes away, so that nothing is shortened silently. */
-export function deadlineWarning(group: Group): string | undefined {
+export function deadlineWarning(group: Group, env: NodeJS.ProcessEnv): string | undefined {
   const { deadlineMs } = group;
   const wanted = planStop(group);
+  if (deadlineMs === undefined) return env.KUBERNETES_SERVICE_HOST ? podWarning(wanted) : undefined;
   const fitted = squeeze(wanted, deadlineMs);
-  if (deadlineMs === undefined || fitted === wanted) return undefined;
+  if (fitted === wanted) return undefined;
   const after = waitsOf(fitted);
   const cuts = [...waitsOf(wanted)].flatMap(([name, ms]) => {
     const shorter = after.get(name) ?? ms;
@@ -30,6 +33,17 @@ export function deadlineWarning(group: Group): string | undefined {
 }
 
 const MOST_LISTED = 4;
+
+/** A container is not told its pod's grace period, and a delay that outlasts it ends in a kill with no signal. */
+function podWarning({ pause, stages }: StopPlan): string | undefined {
+  const delayMs = pause.delayMs + Math.max(0, ...(stages[0]?.steps ?? []).map((it) => it.pause.delayMs));
+  if (delayMs < FIGURES.podGrace.ms) return undefined;
+  return (
+    `a delay of ${formatDuration(delayMs)} uses up Kubernetes' default grace period of ` +
+    `${formatDuration(FIGURES.podGrace.ms)}: set --deadline or ${BUDGET_VARIABLES.graceMs} to the pod's ` +
+    'terminationGracePeriodSeconds'
+  );
+}
 
 function stepsOf({ stages }: StopPlan) {
   return stages.flatMap(({ steps }) => steps);

@@ -30,6 +30,10 @@ test('a file reads the same however it was saved', async () => {
   expect(await read(`\uFEFF---\n${typed}\n---\n`.replaceAll('\n', '\r\n'))).toEqual(clean);
 });
 
+test('a count can be in quotes, as templates write it', async () => {
+  expect((await read(withApp('    restart: { attempts: "3" }'))).tasks.app.restart).toEqual({ attempts: 3 });
+});
+
 test('anchors can share settings, numbers included', async () => {
   const { tasks } = await read(
     'tasks:\n  a: &shared\n    command: [sleep, 0.5]\n    env:\n      N: 1\n  b:\n    <<: *shared\n  c: *shared',
@@ -56,6 +60,7 @@ test.each([
   ['tasks: {}', 'needs a main task'],
   ['tasks:\n  "a\\nb": { command: [x] }', 'name a task with'],
   [withApp('    kill_signal: STOPP'), ':4: tasks.app.kill_signal: "STOPP" is not a signal'],
+  [withApp('    restart: { attempts: -1 }'), ':4: tasks.app.restart.attempts: "-1" is not a count'],
   [withApp('    restart_signal: TERM'), 'cannot ask for a restart'],
   [
     withApp('    leader: true', '  b: { command: [b], leader: true }'),

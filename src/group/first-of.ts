@@ -2,7 +2,7 @@ import type { Clock } from '../time/clock.ts';
 
 /** Waits for the event, the limit or the abort, and tells which came first. The event must not reject. */
 export function firstOf<T = never>(
-  clock: Clock,
+  clock: Pick<Clock, 'after'>,
   limitMs: number,
   signal: AbortSignal,
   event?: Promise<T>,

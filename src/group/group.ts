@@ -38,8 +38,8 @@ export function groupOf(file: GroupFile, passed: PassedBudget = {}): Group {
   const services = (file.services ?? []).map((entry) => serviceOf(entry, file.platform));
   const tasks = Object.entries(file.tasks).map(([name, entry]) => taskOf(name, entry, file, passed));
   // In a pod, Kubernetes does the withdrawing: a platform then names the balancer, with no service here.
-  const withdrawn = [{ services }, ...tasks.filter(({ role }) => role !== 'sidecar')];
-  const onlyPlatform = file.platform !== undefined && withdrawn.every((it) => it.services.length === 0);
+  const owners = [{ services }, ...tasks];
+  const onlyPlatform = file.platform !== undefined && owners.every((it) => it.services.length === 0);
   const platformMs = onlyPlatform ? autoDelay({ platform: file.platform }).ms : undefined;
   return {
     shutdownDelayMs: given(file.shutdown_delay ?? passed.delayMs) ?? platformMs,
@@ -53,7 +53,7 @@ export function groupOf(file: GroupFile, passed: PassedBudget = {}): Group {
 
 function taskOf(name: string, entry: TaskEntry, file: GroupFile, passed: PassedBudget): Task {
   const { command, env = {}, cwd, lifecycle, services = [], restart } = entry;
-  const inFlightMs = lifecycle ? undefined : passed.inFlightMs;
+  const chosenMs = entry.kill_timeout ?? (lifecycle ? undefined : passed.inFlightMs);
   return {
     name,
     command,
@@ -63,7 +63,8 @@ function taskOf(name: string, entry: TaskEntry, file: GroupFile, passed: PassedB
     start: lifecycle?.hook ?? 'main',
     shutdownDelayMs: given(entry.shutdown_delay),
     killSignal: entry.kill_signal ?? DEFAULTS.killSignal,
-    killTimeoutMs: entry.kill_timeout ?? inFlightMs ?? parseDuration(DEFAULTS.killTimeout),
+    killTimeoutMs: chosenMs ?? parseDuration(DEFAULTS.killTimeout),
+    timeoutYields: chosenMs === undefined,
     services: services.map((service) => serviceOf(service, file.platform)),
     restart: {
       attempts: restart?.attempts ?? 0,

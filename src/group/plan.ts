@@ -19,6 +19,8 @@ export interface TaskTiming {
   killSignal: string;
   /** From the signal to SIGKILL. For a poststop task, from its start. */
   killTimeoutMs: number;
+  /** Nobody chose the kill timeout, so under a deadline it gives way before the delays do. */
+  timeoutYields?: boolean;
   services?: readonly ServiceTiming[];
 }
 
@@ -37,6 +39,8 @@ export interface Pause {
   delayMs: number;
   /** The delay was not given, so it ends as soon as the services need no more of it. */
   auto: boolean;
+  /** What a deadline has taken from the delay. Time that the withdrawal leaves unused makes up for it. */
+  owedMs?: number;
 }
 
 export interface Step {
@@ -44,6 +48,7 @@ export interface Step {
   pause: Pause;
   killSignal: string;
   killTimeoutMs: number;
+  timeoutYields?: boolean;
 }
 
 /** Steps that run side by side. The next stage begins when the last of them has ended. */
@@ -94,9 +99,10 @@ export function planStop(group: GroupTiming): StopPlan {
   };
 }
 
-function stepOf({ name, role, services = [], shutdownDelayMs, killSignal, killTimeoutMs }: TaskTiming): Step {
+function stepOf(task: TaskTiming): Step {
+  const { name, role, services = [], shutdownDelayMs, killSignal, killTimeoutMs, timeoutYields } = task;
   const pause = role === 'poststop' ? NO_PAUSE : pauseOf(role === 'sidecar' ? services : [], shutdownDelayMs);
-  return { task: name, pause, killSignal, killTimeoutMs };
+  return { task: name, pause, killSignal, killTimeoutMs, timeoutYields };
 }
 
 function pauseOf(services: readonly ServiceTiming[], givenMs: number | undefined): Pause {

@@ -5,7 +5,7 @@ import { messageOf } from '../errors/errors.ts';
 import { parseDuration } from '../time/duration.ts';
 import { DEFAULTS } from './defaults.ts';
 import { parseDelay, parseHaproxyServer, parseListen, parsePort, parseRestartSignal } from './values.ts';
-import { parseSignal, parseTargetGroup } from './values.ts';
+import { parseCount, parseSignal, parseTargetGroup } from './values.ts';
 
 const MOST_TASKS = 1000;
 
@@ -28,6 +28,7 @@ const optional = <T extends z.ZodType>(type: T, description: string) => type.opt
 
 const duration = parsed(parseDuration);
 const port = parsed(parsePort);
+const count = parsed(parseCount);
 const word = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 const command = z
   .array(word, {
@@ -86,7 +87,9 @@ const service = z
       ...everyService,
       load_balancer: loadBalancer,
       health_check: optional(
-        z.strictObject({ interval: duration, threshold: z.int().min(1), timeout: duration }).partial(),
+        z
+          .strictObject({ interval: duration, threshold: count.pipe(z.number().min(1)), timeout: duration })
+          .partial(),
         'How the balancer polls, for the length of an auto delay.',
       ),
     }),
@@ -120,7 +123,7 @@ const task = z.strictObject({
   kill_timeout: optional(duration, `From the signal to SIGKILL. Default: ${DEFAULTS.killTimeout}.`),
   restart: optional(
     z.strictObject({
-      attempts: z.int().min(0).describe('How many restarts the interval allows.'),
+      attempts: count.describe('How many restarts the interval allows.'),
       delay: optional(duration, `The wait before each. Default: ${DEFAULTS.restartDelay}.`),
       interval: optional(duration, `How long a restart counts. Default: ${DEFAULTS.restartInterval}.`),
     }),

@@ -1,6 +1,7 @@
 import { formatDuration } from '../time/duration.ts';
 import { childScope } from '../time/wait.ts';
 import type { TimelineRecorder } from '../timeline/timeline.ts';
+import { cohort, type Timers } from './cohort.ts';
 import { firstOf } from './first-of.ts';
 import { planStop, type Pause, type Stage, type Step } from './plan.ts';
 import type { Ports } from './ports.ts';
@@ -69,14 +70,16 @@ export class Stop {
     });
     const all = [...own, ...runners.flatMap((runner) => runner.services)];
     const running = runners.filter(({ task }) => task.role !== 'poststop');
-    await this.#pause(squeeze(plan, this.leftMs).pause, GROUP, all, running);
+    await this.#pause(squeeze(plan, this.leftMs).pause, GROUP, all, running, this.#ports.clock);
     for (const stage of stagesWithin(plan, () => this.leftMs)) {
       if (abandon.aborted) return;
-      await Promise.all(stage.steps.map((step) => this.#step(stage, step)));
+      const timers = cohort(this.#ports.clock);
+      await Promise.all(stage.steps.map((step) => this.#step(stage, step, timers)));
     }
   }
 
-  async #step({ role, phase }: Stage, { task, pause, killSignal, killTimeoutMs }: Step): Promise<void> {
+  async #step({ role, phase }: Stage, step: Step, timers: Timers): Promise<void> {
+    const { task, pause, killSignal, killTimeoutMs } = step;
     const { timeline, abandon } = this.#order;
     const runner = this.#runners.get(task);
     if (!runner) return;
@@ -85,7 +88,7 @@ export class Stop {
       runner.start();
       return end(await runner.finishWithin(killTimeoutMs));
     }
-    await this.#pause(pause, task, runner.services, [runner]);
+    await this.#pause(pause, task, runner.services, [runner], timers);
     if (abandon.aborted) return;
     if (!runner.present) {
       return timeline.mark(phase, task, WAITS.ended, runner.status === 0 ? 'done' : 'failed');
@@ -93,24 +96,38 @@ export class Stop {
     const { serving } = runner;
     const end = timeline.begin(phase, task, WAITS.signal(killSignal));
     const gone = runner.terminate(killTimeoutMs);
-    if (serving) this.#ports.log.info(`${phase}: ${killSignal} to ${task}`);
+    // Other signals may be due in this turn, and they go first.
+    if (serving) queueMicrotask(() => this.#ports.log.info(`${phase}: ${killSignal} to ${task}`));
     const outcome = await firstOf(this.#ports.clock, Infinity, abandon, gone);
     end(outcome === 'aborted' || outcome === 'elapsed' ? 'cut' : outcome);
   }
 
-  async #pause(pause: Pause, subject: string, candidates: readonly Registration[], tasks: TaskRunner[]) {
-    const services = candidates.filter(({ service }) => pause.services.includes(service));
-    if (services.length > 0) await Promise.all(services.map((it) => this.#withdraw(it, pause.withdrawMs)));
-    const serving = tasks.filter((runner) => runner.serving);
-    if (pause.delayMs === 0 || serving.length === 0 || this.#cut.signal.aborted) return;
-
+  /** `timers` count the delay if there is nothing to withdraw first. */
+  async #pause(
+    pause: Pause,
+    subject: string,
+    candidates: readonly Registration[],
+    tasks: TaskRunner[],
+    timers: Timers,
+  ): Promise<void> {
     const { clock, log } = this.#ports;
+    const services = candidates.filter(({ service }) => pause.services.includes(service));
+    let { delayMs } = pause;
+    if (services.length > 0) {
+      const dueAt = clock.monotonic() + pause.withdrawMs;
+      await Promise.all(services.map((it) => this.#withdraw(it, pause.withdrawMs)));
+      delayMs += Math.min(Math.max(Math.floor(dueAt - clock.monotonic()), 0), pause.owedMs ?? 0);
+    }
+    const serving = tasks.filter((runner) => runner.serving);
+    if (delayMs === 0 || serving.length === 0 || this.#cut.signal.aborted) return;
+
     const end = this.#order.timeline.begin('delay', subject, WAITS.delay(pause));
     // A delay protects the tasks that still serve, so it ends with the last of them.
     const pointless = Promise.all(serving.map((runner) => runner.exited)).then(() => 'aborted');
     const cleared = pause.auto ? [Promise.all(services.map((it) => it.withdraw().cleared))] : [];
-    const over = firstOf(clock, pause.delayMs, this.#cut.signal, Promise.race([pointless, ...cleared]));
-    const length = `${pause.auto ? 'up to ' : ''}${formatDuration(pause.delayMs)}`;
+    const sooner = Promise.race([pointless, ...cleared]);
+    const over = firstOf(services.length > 0 ? clock : timers, delayMs, this.#cut.signal, sooner);
+    const length = `${pause.auto ? 'up to ' : ''}${formatDuration(delayMs)}`;
     log.info(`delay: ${length}${subject === GROUP ? '' : ` for ${subject}`}`);
     end((await over) === 'aborted' ? 'cut' : 'done');
   }

@@ -30,6 +30,11 @@ export function parseRestartSignal(written: string): NodeJS.Signals {
   throw refusal(written, `cannot ask for a restart: choose from ${FORWARDED_SIGNALS.join(', ')}`);
 }
 
+export function parseCount(written: string): number {
+  if (/^\d{1,9}$/.test(written.trim())) return Number(written);
+  throw refusal(written, 'is not a count: write a whole number, such as 3');
+}
+
 export function parsePort(written: string): number {
   const port = /^\d+$/.test(written.trim()) ? Number(written) : 0;
   if (port >= 1 && port <= 65_535) return port;

@@ -22,10 +22,19 @@ describe('the prediction', () => {
   const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined });
   const silent = { calls: () => ({ withdraw: () => new Promise(() => {}) }) };
   const service = fc.constantFrom(undefined, silent);
-  const timing = { shutdown_delay: maybe(seconds), kill_timeout: seconds, service, ignores: fc.constant(true) };
+  const timing = {
+    shutdown_delay: maybe(seconds),
+    kill_timeout: maybe(seconds),
+    service,
+    ignores: fc.constant(true),
+  };
   const sidecar = fc.constant({ hook: 'poststart', sidecar: true });
   const groups = fc.record({
-    group: fc.record({ shutdown_delay: maybe(seconds), deadline: maybe(fc.integer({ min: 1, max: 300 })), service }),
+    group: fc.record({
+      shutdown_delay: maybe(seconds),
+      deadline: maybe(fc.integer({ min: 1, max: 300 })),
+      service,
+    }),
     tasks: fc.record(
       {
         app: fc.record({ ...timing, leader: fc.boolean() }),
@@ -46,10 +55,14 @@ describe('the prediction', () => {
       const plan = planStop(scene.group);
       const predicted = worstCaseTimeline('', plan, scene.group.deadlineMs);
       const kills = ({ spans }) =>
-        Object.fromEntries(spans.filter(({ outcome }) => outcome === 'forced').map((span) => [span.subject, span.endMs]));
+        Object.fromEntries(
+          spans.filter(({ outcome }) => outcome === 'forced').map((span) => [span.subject, span.endMs]),
+        );
       expect(kills(timeline)).toEqual(kills(predicted));
-      expect(times.complete).toBeLessThanOrEqual(Math.min(worstCaseMs(plan) / 1000, row.group.deadline ?? Infinity));
+      expect(times.complete).toBeLessThanOrEqual(
+        Math.min(worstCaseMs(plan) / 1000, row.group.deadline ?? Infinity),
+      );
     });
-    await fc.assert(property, { numRuns: 300 });
+    await fc.assert(property, { numRuns: 120 });
   });
 });

@@ -105,11 +105,21 @@ describe.concurrent('--dry-run', () => {
       '10s',
       '--deadline',
       '34s',
+      '--kill-timeout',
+      '30s',
       'true',
     ]);
     expect(stderr).toContain(
       'cuts the shutdown delay from 10s to 4s: raise it to 40s, or lower a kill timeout',
     );
+  });
+
+  test('warns in a pod of a delay that its grace period may not hold', async ({ expect }) => {
+    const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1' };
+    const warningFor = async (...args) =>
+      (await lastcall(['run', '--dry-run', ...args, 'true'], { env })).stderr;
+    expect(await warningFor('--platform', 'aws')).toContain('a delay of 2m9s uses up');
+    expect(await warningFor('--platform', 'aws', '--deadline', '3m')).toBe('');
   });
 
   test('draws the picture that the docs show', async ({ expect }) => {

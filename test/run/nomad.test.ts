@@ -1,6 +1,7 @@
 import { chmodSync, copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, test } from 'vitest';
+import { roleOf } from '../../src/group/plan.ts';
 import { startNomad } from '../beds/nomad.ts';
 import { missing } from '../beds/programs.ts';
 import { ROOT, until } from '../support/processes.ts';
@@ -37,13 +38,14 @@ describe.skipIf(missing('nomad'))('the same group under lastcall and under real 
       started: () => until(() => tasks.every(([name, task]) => task.runs !== undefined || pidOf(name))),
       /** Pulls the row's trigger. Resolves to the seconds from then to each event that `watch` or the log gives. */
       play: async (stop, watch) => {
+        const earlier = entries().length;
         const zero = Date.now();
         for (const [name, task] of tasks) if (task.ends === 0) process.kill(Number(pidOf(name)), 'SIGUSR2');
         if (row.trigger === undefined) await stop();
-        const seen = [...Object.entries(await watch()), ...entries().map(([, at, , event]) => [event, at])];
-        return Object.fromEntries(
-          seen.filter(([, at]) => at >= zero).map(([event, at]) => [event, (at - zero) / 1000]),
-        );
+        const watched = Object.entries(await watch());
+        const noted = entries().map(([, at, , event]) => [event, at]);
+        const seen = [...watched, ...noted.slice(earlier)];
+        return Object.fromEntries(seen.map(([event, at]) => [event, (at - zero) / 1000]));
       },
     };
   }
@@ -53,6 +55,7 @@ describe.skipIf(missing('nomad'))('the same group under lastcall and under real 
     const serviceFor = (name) => ({
       provider: 'exec',
       name,
+      timeout: '1m',
       withdraw: sh(`echo "$(date +%s%3N) 0 ${name} service" >> ${log}`),
     });
     const run = startGroup(groupFileOf(row, { serviceFor, commandFor }));
@@ -93,17 +96,46 @@ describe.skipIf(missing('nomad'))('the same group under lastcall and under real 
     );
   }
 
-  // Events are a second or more apart, but a starved machine can still swap two that do not depend on each other.
-  test.concurrent.for(ROWS)('$name', { retry: 2 }, async (row, { expect, task }) => {
-    const id = `row${ROWS.indexOf(row)}-${task.result?.retryCount ?? 0}`;
+  test.concurrent.for(ROWS)('$name', async (row, { expect }) => {
+    const id = `row${ROWS.indexOf(row)}`;
     const [theirs, ours] = await Promise.all([underNomad(id, row), underLastcall(`${id}-ours`, row)]);
-    expect(departures(theirs, row.nomad), `Nomad: ${JSON.stringify(theirs)}`).toEqual([]);
-    expect(departures(ours, { ...row.nomad, ...row.ours }), `lastcall: ${JSON.stringify(ours)}`).toEqual([]);
+    expect(departures(theirs, row.nomad, nomadTurns(row)), `Nomad: ${JSON.stringify(theirs)}`).toEqual([]);
+    expect(
+      departures(ours, { ...row.nomad, ...row.ours }, ourTurns(row)),
+      `lastcall: ${JSON.stringify(ours)}`,
+    ).toEqual([]);
   });
 });
 
-/** Events that are missing, unexpected, early or out of order. Lateness alone says only that the machine is busy. */
-function departures(measured, expected) {
+const STAGES = ['leader', 'main', 'sidecar', 'poststop'];
+
+/** The stage that an event belongs to, where the group's own come before the first. */
+function stageOf({ tasks }, event) {
+  const [owner] = event.split(' ');
+  if (owner === 'complete') return STAGES.length;
+  return owner === 'group' ? -1 : STAGES.indexOf(roleOf(tasks[owner]));
+}
+
+const isService = (event) => event.endsWith(' service');
+
+/** A task notes its signal before it exits, and the next stage waits for that. Polling can see a service go late. */
+const nomadTurns = (row) => (first, second) =>
+  !isService(first) && stageOf(row, first) < stageOf(row, second);
+
+/** lastcall also waits for each withdrawal: a sidecar's at its turn, and the others before any task's. */
+function ourTurns(row) {
+  const turnOf = (event) => {
+    const stage = stageOf(row, event);
+    return !isService(event) ? stage : STAGES[stage] === 'sidecar' ? stage - 0.5 : -1;
+  };
+  return (first, second) => turnOf(first) < turnOf(second);
+}
+
+/**
+ * Events that are missing, unexpected, early, or ahead of one that they wait for. Lateness says only that the
+ * machine is busy, and so does the order of two events that do not depend on each other.
+ */
+function departures(measured, expected, precedes) {
   const events = Object.keys(expected);
   return [
     ...Object.keys(measured)
@@ -114,7 +146,7 @@ function departures(measured, expected) {
       .map((event) => `${event} is early or missing`),
     ...events.flatMap((first) =>
       events
-        .filter((second) => expected[first] < expected[second] && measured[first] > measured[second])
+        .filter((second) => precedes(first, second) && measured[first] > measured[second])
         .map((second) => `${second} came before ${first}`),
     ),
   ];

@@ -113,7 +113,7 @@ describe.concurrent('a task that', () => {
     run.child.kill('SIGTERM');
     await run.said('delay: 1h');
     await signalAgain(run);
-    await run.said('ignored');
+    await Promise.all([run.said('ignored'), run.said('SIGTERM to sh')]);
     await signalAgain(run, 'SIGINT');
     expect((await run.exited).code).toBe(137);
   });
@@ -173,11 +173,31 @@ describe.concurrent('a task that', () => {
 
 test.concurrent('a supervisor that is killed takes every process with it', async ({ expect }) => {
   const command = sh(`trap '' TERM; sleep 600 & echo pid=$$ pid=$!; wait`);
-  const run = startGroup({ tasks: { a: { command }, b: { command } } });
+  // The task that finishes hands its place in the watchdog's table on.
+  const first = { command: ['true'], lifecycle: { hook: 'prestart' } };
+  const run = startGroup({ tasks: { first, a: { command }, b: { command } } });
   await until(() => pidsIn(run.stdout).length === 4);
   expect(pidsIn(run.stdout).every(isRunning)).toBe(true);
   await run.stop('SIGKILL');
   await until(() => !pidsIn(run.stdout).some(isRunning));
+});
+
+test.concurrent('a signal that is echoed while lastcall is busy skips no delay', async ({ expect }) => {
+  // lastcall waits for `mkfifo` as it starts the command that withdraws. This one is slow, and sends the echo.
+  const folder = scratchFolder();
+  const slow = `#!/bin/sh\n[ -e ${folder}/armed ] || exit 1\nkill -TERM $PPID; sleep 0.1; exit 1\n`;
+  writeFileSync(join(folder, 'mkfifo'), slow, { mode: 0o755 });
+  const group = {
+    shutdown_delay: '300ms',
+    services: [{ provider: 'exec', withdraw: ['true'] }],
+    tasks: { app: { command: waiting() } },
+  };
+  const run = startGroup(group, [], { env: { PATH: `${folder}:${process.env.PATH}` } });
+  await run.said('up\n');
+  writeFileSync(join(folder, 'armed'), '');
+  const { code, stderr } = await run.stop('SIGTERM');
+  expect(stderr).not.toContain('second signal');
+  expect([code, stderr]).toEqual([0, expect.stringContaining('delay: 300ms')]);
 });
 
 const AS_INIT = ['--user', '--map-root-user', '--pid', '--fork', '--kill-child', '--mount-proc'];

@@ -68,7 +68,14 @@ export const ROWS = [
     name: 'the leader stops first',
     group: { shutdown_delay: 3, service: true },
     tasks: leaderAndFollowers({ takes: 1 }),
-    nomad: { 'group service': 0, 'lead signalled': 5, 'f1 service': 6, 'f2 signalled': 6, 'f1 signalled': 7, complete: 7 },
+    nomad: {
+      'group service': 0,
+      'lead signalled': 5,
+      'f1 service': 6,
+      'f2 signalled': 6,
+      'f1 signalled': 7,
+      complete: 7,
+    },
     ours: { 'f1 service': 0 },
   },
   {
@@ -76,7 +83,14 @@ export const ROWS = [
     group: { shutdown_delay: 3, service: true },
     tasks: leaderAndFollowers({ ends: 0, service: true }),
     trigger: 'none',
-    nomad: { 'group service': 0, 'lead service': 0, 'f1 service': 3, 'f2 signalled': 3, 'f1 signalled': 4, complete: 4 },
+    nomad: {
+      'group service': 0,
+      'lead service': 0,
+      'f1 service': 3,
+      'f2 signalled': 3,
+      'f1 signalled': 4,
+      complete: 4,
+    },
     ours: { 'f1 service': 0 },
   },
   {
@@ -112,8 +126,8 @@ export const ROWS = [
   {
     name: 'the kill timeout starts at the signal',
     group: { shutdown_delay: 3 },
-    tasks: { a: { shutdown_delay: 2, kill_signal: 'SIGUSR1', kill_timeout: 2, ignores: true } },
-    nomad: { 'a signalled': 5, complete: 7 },
+    tasks: { a: { shutdown_delay: 2, kill_signal: 'SIGUSR1', kill_timeout: 4, ignores: true } },
+    nomad: { 'a signalled': 5, complete: 9 },
     status: 137,
   },
   {

@@ -24,7 +24,9 @@ export function simulate(scene, { knock = async () => {} } = {}) {
     calls[owner] = own;
     return entry.provider ? entry : { provider: 'consul', name: owner, ...entry };
   };
-  const group = groupOf(groupFileSchema.parse(groupFileOf(scene, { serviceFor, commandFor: (name) => [name] })));
+  const group = groupOf(
+    groupFileSchema.parse(groupFileOf(scene, { serviceFor, commandFor: (name) => [name] })),
+  );
   const balancers = new Map(
     [{ ...group, name: 'group' }, ...group.tasks].flatMap(({ name, services }) =>
       services.map((service) => [

@@ -125,6 +125,12 @@ describe('an auto delay', () => {
     expect(times).toEqual({ 'app signalled': 0, 'proxy service': 1, 'proxy signalled': 6, complete: 6 });
   });
 
+  test("is not spent twice on a platform whose only service is a sidecar's", async () => {
+    const tasks = { app: {}, proxy: { lifecycle: sidecar, service: readiness } };
+    const { times } = await stopped({ group: { platform: 'aws' }, tasks });
+    expect([times['app signalled'], times['proxy signalled']]).toEqual([0, 129]);
+  });
+
   const confirmingAt = (seconds) => ({
     ...haproxy,
     calls: ({ now }) => ({ isOut: async () => now() >= seconds }),
@@ -194,6 +200,16 @@ describe('signals', () => {
     );
     expect(times).toEqual({ 'group service': 0, 'app signalled': 1, deregistered: 2, complete: 2 });
     expect(status).toBe(137);
+  });
+
+  test('that are due together share one timer, which outlasts a task that ends first', async () => {
+    const delayed = { a: { shutdown_delay: 5, ends: 1 }, b: { shutdown_delay: 5 }, c: { shutdown_delay: 5 } };
+    const scene = simulate({ tasks: delayed });
+    scene.stopAt(0);
+    let timers;
+    scene.clock.after(102_000, () => (timers = scene.clock.pendingTimers));
+    expect((await scene.play()).times).toEqual({ 'b signalled': 5, 'c signalled': 5, complete: 5 });
+    expect(timers).toBe(1);
   });
 
   test('the first does not hurry a stop that began by itself', async () => {
@@ -278,6 +294,25 @@ describe('a deadline', () => {
     const tasks = { app: { shutdown_delay: 4, kill_timeout: 10, ignores: true } };
     const { times } = await stopped({ group: { deadline, shutdown_delay: 6 }, tasks });
     for (const event in expected) expect(times[event]).toBeCloseTo(expected[event], 2);
+  });
+
+  test.each([
+    [5, 5],
+    [129, 25],
+  ])(
+    'of 30 s takes from the default kill timeout first, beside a delay of %i s',
+    async (delay, signalledAt) => {
+      const group = { deadline: 30, shutdown_delay: delay };
+      const { times } = await stopped({ group, tasks: { app: { ignores: true } } });
+      expect(times).toEqual({ 'app signalled': signalledAt, complete: 30 });
+    },
+  );
+
+  test('gives the delay the time that a quick withdrawal left', async () => {
+    const group = { deadline: 32, shutdown_delay: 5, service: true };
+    const { times } = await stopped({ group, tasks: { app: { kill_timeout: 25, ignores: true } } });
+    expect(times['app signalled']).toBeCloseTo(5, 2);
+    expect(times.complete).toBeCloseTo(30, 2);
   });
 
   test('gives a later stage the time that an earlier one left', async () => {

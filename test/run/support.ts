@@ -3,7 +3,12 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ROOT, scratchFolder, startLastcall } from '../support/processes.ts';
 
-export const backend = (name, port) => [process.execPath, join(ROOT, 'test/run/fixtures/backend.mjs'), name, `${port}`];
+export const backend = (name, port) => [
+  process.execPath,
+  join(ROOT, 'test/run/fixtures/backend.mjs'),
+  name,
+  `${port}`,
+];
 
 export const sh = (script) => ['sh', '-c', script];
 
@@ -20,7 +25,8 @@ export function groupFile(group) {
 export const startGroup = (group, args = [], options = {}) =>
   startLastcall(['run', '-f', groupFile(group), ...args], options);
 
-export const startCommand = (args, command, options = {}) => startLastcall(['run', ...args, '--', ...command], options);
+export const startCommand = (args, command, options = {}) =>
+  startLastcall(['run', ...args, '--', ...command], options);
 
 /** What `-o json` printed last. */
 export const resultIn = (stdout) => JSON.parse(stdout.trimEnd().split('\n').at(-1));
