@@ -2,7 +2,7 @@ import { inSeconds } from '../budget/figure.ts';
 import type { Group } from '../group/group.ts';
 import { planStop, worstCaseMs, type StopPlan } from '../group/plan.ts';
 import type { Service } from '../group/service.ts';
-import { squeeze } from '../group/squeeze.ts';
+import { LEAST_DEFAULT_TIMEOUT_MS, squeeze } from '../group/squeeze.ts';
 import { highest } from './collections.ts';
 import { checkDeadline, planTimeline, writePlan } from './deadline.ts';
 import type { Findings, Subject } from './finding.ts';
@@ -65,14 +65,19 @@ function checkSqueeze(
   findings: Findings,
 ): void {
   if (plan === written) return;
-  const timeouts = ({ stages }: StopPlan) =>
-    stages.flatMap(({ steps }) => steps.map((it) => it.killTimeoutMs)).join();
-  const cutsWork = timeouts(plan) !== timeouts(written);
+  const stepsOf = ({ stages }: StopPlan) => stages.flatMap(({ steps }) => steps);
+  const assured = (it: StopPlan) =>
+    stepsOf(it).map((step) =>
+      Math.min(step.killTimeoutMs, step.timeoutYields ? LEAST_DEFAULT_TIMEOUT_MS : Infinity),
+    );
+  const cutsWork = assured(plan).join() !== assured(written).join();
+  const cutsDelay = [plan, ...stepsOf(plan)].some(({ pause }) => pause.owedMs);
+  const milder = cutsDelay ? 'shortens the delays' : 'shortens the default kill timeouts';
   findings.add(file, {
     rule: 'stop-outlasts-deadline',
     certain: cutsWork,
     line: file.lineOf(['deadline']),
-    message: `Stopping can take ${writePlan(written)}, so its deadline of ${inSeconds(deadlineMs)} ${cutsWork ? 'leaves no delay and shortens the kill timeouts' : 'shortens the delays'}.`,
+    message: `Stopping can take ${writePlan(written)}, so its deadline of ${inSeconds(deadlineMs)} ${cutsWork ? 'leaves no delay and shortens the kill timeouts' : milder}.`,
     fix: `Set deadline: ${inSeconds(worstCaseMs(written))}, or take ${inSeconds(worstCaseMs(written) - deadlineMs)} off its delays and timeouts.`,
   });
 }

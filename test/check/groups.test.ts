@@ -187,15 +187,21 @@ describe('a group file', () => {
     ],
     [
       'whose own deadline shortens its delay',
-      `deadline: 40s\nshutdown_delay: 20s\n${app()}`,
+      `deadline: 40s\nshutdown_delay: 20s\n${app(', kill_timeout: 30s')}`,
       { spot: [] },
       ['warning stop-outlasts-deadline'],
     ],
     [
       'whose own deadline shortens its timeout',
-      `deadline: 20s\n${app()}`,
+      `deadline: 20s\n${app(', kill_timeout: 30s')}`,
       {},
       ['error stop-outlasts-deadline'],
+    ],
+    [
+      'whose own deadline shortens a default timeout',
+      `deadline: 20s\n${app()}`,
+      {},
+      ['warning stop-outlasts-deadline'],
     ],
   ])('%s', async (_, text, settings, expected) => {
     expect(await checked({ 'group.yaml': text }, settings)).toMatchObject({

@@ -2,6 +2,8 @@ import { BUDGET_VARIABLES } from '../../budget/environment.ts';
 import { documented, given, type Figure } from '../../budget/figure.ts';
 import { FIGURES } from '../../budget/figures.ts';
 import { DEFAULTS } from '../../group/defaults.ts';
+import { planStop } from '../../group/plan.ts';
+import { squeeze } from '../../group/squeeze.ts';
 import { parseDuration, SECOND } from '../../time/duration.ts';
 import { APP_DELAY, APP_TIMEOUT, ISTIO_CONFIG } from './annotations.ts';
 import type { Container, TextMap, Workload } from './model.ts';
@@ -69,18 +71,34 @@ function programWaits(container: Container, workload: Workload, settings: TextMa
       const usual = documented(parseDuration(DEFAULTS.killTimeout) / SECOND, 'the default --kill-timeout');
       const timeout = flag('kill-timeout') ?? passedTimeout ?? usual;
       // With no delay given, it waits for as long as its services need.
-      return { ...within(deadline, delay, timeout), openEnded: delay === undefined };
+      return { ...within(deadline, delay, timeout, timeout === usual), openEnded: delay === undefined };
     }
     default:
       return { delay: passedDelay, timeouts: passedTimeout && [passedTimeout] };
   }
 }
 
-/** `run` fits its stop into a deadline, at the cost of the delay first. */
-function within(deadline: Figure | undefined, delay: Figure | undefined, timeout: Figure): Waits {
-  if (!deadline || (delay?.ms ?? 0) + timeout.ms <= deadline.ms) return { delay, timeouts: [timeout] };
-  if (timeout.ms >= deadline.ms) return { timeouts: [deadline] };
-  return { delay: { ...deadline, ms: deadline.ms - timeout.ms }, timeouts: [timeout] };
+/** What `run` makes of its waits to fit a deadline. */
+function within(
+  deadline: Figure | undefined,
+  delay: Figure | undefined,
+  timeout: Figure,
+  timeoutYields: boolean,
+): Waits {
+  if (!deadline) return { delay, timeouts: [timeout] };
+  const task = {
+    name: '',
+    role: 'leader',
+    killSignal: '',
+    killTimeoutMs: timeout.ms,
+    timeoutYields,
+  } as const;
+  const { pause, stages } = squeeze(planStop({ shutdownDelayMs: delay?.ms, tasks: [task] }), deadline.ms);
+  const fitted = (wait: Figure, ms = wait.ms) => (ms === wait.ms ? wait : { ...deadline, ms });
+  return {
+    delay: delay && fitted(delay, pause.delayMs),
+    timeouts: [fitted(timeout, stages[0]?.steps[0]?.killTimeoutMs)],
+  };
 }
 
 /** Istio's proxy serves on for its drain, and then exits whatever is in flight. */
