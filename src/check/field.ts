@@ -57,6 +57,9 @@ export class Field {
 
   /** A mapping of texts, such as labels. */
   textMap(): Record<string, string> {
+    const { value } = this;
+    if (isRecord(value) && Object.values(value).every((each) => typeof each === 'string'))
+      return value as Record<string, string>;
     return Object.fromEntries(this.keys().map((key) => [key, this.at(key).text() ?? '']));
   }
 

@@ -185,13 +185,17 @@ describe('objects are linked', () => {
       values: fc.array(value, { maxLength: 3 }),
     });
     fc.assert(
-      fc.property(fc.array(workload), fc.array(requirement, { maxLength: 3 }), (workloads, selector) => {
-        const positions = (found) => found.map((it) => workloads.indexOf(it)).toSorted((a, b) => a - b);
-        const expected = workloads.filter(
-          ({ namespace, labels }) => namespace === 'x' && matches(selector, labels),
-        );
-        expect(positions(new LabelIndex(workloads).select('x', selector))).toEqual(positions(expected));
-      }),
+      fc.property(
+        fc.array(workload, { maxLength: 60, size: 'max' }),
+        fc.array(requirement, { maxLength: 3 }),
+        (workloads, selector) => {
+          const positions = (found) => found.map((it) => workloads.indexOf(it)).toSorted((a, b) => a - b);
+          const expected = workloads.filter(
+            ({ namespace, labels }) => namespace === 'x' && matches(selector, labels),
+          );
+          expect(positions(new LabelIndex(workloads).select('x', selector))).toEqual(positions(expected));
+        },
+      ),
     );
   });
 

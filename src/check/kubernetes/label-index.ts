@@ -1,26 +1,41 @@
 import { matches, type Selector } from '../../kubernetes/selector.ts';
-import { append, highest } from '../collections.ts';
+import { append, groupBy } from '../collections.ts';
 import type { Workload } from './model.ts';
+
+/** Trying this many is cheaper than looking for fewer. */
+const FEW = 4;
 
 /** Finds the workloads that a selector picks without trying each, so that a cluster costs its size and not its square. */
 export class LabelIndex {
-  readonly #lists = new Map<string, Workload[]>();
+  readonly #byNamespace: Map<string, Workload[]>;
+  /** By namespace, then by key, then by value. */
+  readonly #byLabel = new Map<string, Map<string, Map<string, Workload[]>>>();
 
   constructor(workloads: Workload[]) {
-    for (const workload of workloads) {
-      const { namespace, labels } = workload;
-      append(this.#lists, namespace, workload);
-      for (const [key, value] of Object.entries(labels))
-        append(this.#lists, `${namespace} ${key}=${value}`, workload);
+    this.#byNamespace = groupBy(workloads, ({ namespace }) => namespace);
+    for (const [namespace, members] of this.#byNamespace) {
+      const byKey = new Map<string, Map<string, Workload[]>>();
+      this.#byLabel.set(namespace, byKey);
+      for (const workload of members) {
+        for (const [key, value] of Object.entries(workload.labels)) {
+          const byValue = byKey.get(key) ?? new Map<string, Workload[]>();
+          byKey.set(key, byValue);
+          append(byValue, value, workload);
+        }
+      }
     }
   }
 
   select(namespace: string, selector: Selector): Workload[] {
-    const listsFor = ({ key, values }: Selector[number]) =>
-      [...new Set(values)].map((value) => this.#lists.get(`${namespace} ${key}=${value}`) ?? []);
-    const choices = selector.filter(({ operator }) => operator === 'In').map(listsFor);
-    const fewest = highest(choices, (lists) => -lists.reduce((count, list) => count + list.length, 0));
-    const candidates = fewest?.flat() ?? this.#lists.get(namespace) ?? [];
+    let candidates = this.#byNamespace.get(namespace) ?? [];
+    for (const { key, operator, values = [] } of selector) {
+      if (candidates.length <= FEW) break;
+      if (operator !== 'In') continue;
+      const having = (value = '') => this.#byLabel.get(namespace)?.get(key)?.get(value) ?? [];
+      const found =
+        values.length === 1 ? having(values[0]) : [...new Set(values)].flatMap((value) => having(value));
+      if (found.length < candidates.length) candidates = found;
+    }
     return candidates.filter(({ labels }) => matches(selector, labels));
   }
 }

@@ -33,7 +33,8 @@ function readHook(preStop: Field, container: Field): Hook {
   const seconds = preStop.at('sleep', 'seconds').integer();
   if (seconds !== undefined) return { ...NO_HOOK, sleepMs: Math.max(seconds, 0) * SECOND };
   const command = preStop.at('exec', 'command').texts();
-  return command.length > 0 ? hookOf(command, envOf(container, '')) : OPAQUE_HOOK;
+  if (command.length === 0) return OPAQUE_HOOK;
+  return hookOf(command, command.some((word) => word.includes('$')) ? envOf(container, '') : {});
 }
 
 /** The variables with this prefix whose values are written out. */
