@@ -10,7 +10,7 @@ const TOLERATES_CORDON = [{ key: 'node.kubernetes.io/unschedulable', operator: '
  */
 export class Cluster {
   api;
-  /** One for each pod ever run: `{ app, node, graceMs, sigtermAt, endedAt, cutOff }`. */
+  /** One for each pod ever run: `{ app, node, startedAt, graceMs, sigtermAt, endedAt, cutOff }`. */
   runs = new Map();
   /** Each write of an agent to a pod or Node: `{ at, verb, node, run }`. */
   writes = [];
@@ -39,7 +39,7 @@ export class Cluster {
 
   addPod(app, node) {
     const name = `${app.name}-${this.runs.size}`;
-    const run = { name, app, node, ready: false };
+    const run = { name, app, node, ready: false, startedAt: this.#clock.now() };
     this.runs.set(name, run);
     this.#byNode.get(node).push(run);
     this.#byApp.set(app, (this.#byApp.get(app) ?? new Set()).add(run));

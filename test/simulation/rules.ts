@@ -39,11 +39,11 @@ export const RULES = {
       const stalled = action.endedAt >= action.startedAt + (run.scenario.policy.stallTimeoutMs ?? Infinity);
       // A watch that has gone silent cannot show a pod that lands on a cordoned node.
       const blind = run.scenario.faults.some(({ kind }) => kind === 'kubernetes');
-      for (const { name, app, sigtermAt, ready } of running) {
+      for (const { name, app, sigtermAt, startedAt } of running) {
         const excused =
           app.kind === 'DaemonSet' ||
           (stalled && app.kind !== 'Job') ||
-          (app.name === 'late' && (blind || !ready));
+          (app.name === 'late' && (blind || startedAt > action.endedAt - SECOND));
         if (sigtermAt !== undefined || !excused) yield `${machine.id} was released while ${name} ran`;
       }
     }

@@ -55,7 +55,11 @@ function sampleReach({ agents, clock }) {
   );
   // An account has one API budget, so a standby would be throttled too.
   const throttled = agents.some(({ alive, links }) => alive && links.aws.fault === 'throttled');
-  return { at: clock.now(), aws: able.length > 0 && !throttled, both: able.length > 0 && undisturbed };
+  return {
+    at: clock.now(),
+    aws: able.length > 0 && !throttled,
+    both: undisturbed && able.some(({ coordinator }) => coordinator.role === 'leader'),
+  };
 }
 
 function unfinishedIn({ agents, cloud, cluster, machines }) {
