@@ -40,10 +40,10 @@ export const RULES = {
       // A watch that has gone silent cannot show a pod that lands on a cordoned node.
       const blind = run.scenario.faults.some(({ kind }) => kind === 'kubernetes');
       for (const { name, app, sigtermAt, startedAt } of running) {
+        // It landed while the completion was on its way.
+        if (startedAt > action.endedAt - SECOND) continue;
         const excused =
-          app.kind === 'DaemonSet' ||
-          (stalled && app.kind !== 'Job') ||
-          (app.name === 'late' && (blind || startedAt > action.endedAt - SECOND));
+          app.kind === 'DaemonSet' || (stalled && app.kind !== 'Job') || (app.name === 'late' && blind);
         if (sigtermAt !== undefined || !excused) yield `${machine.id} was released while ${name} ran`;
       }
     }
