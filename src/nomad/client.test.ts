@@ -115,6 +115,8 @@ test.each([
     { NOMAD_CACERT: '/no/ca.pem' },
     'NOMAD_CACERT names /no/ca.pem, which cannot be read (ENOENT)',
   ],
+  ['https://nomad', { NOMAD_CACERT: notPem }, 'holds no certificate'],
+  ['https://nomad', { NOMAD_CAPATH: scratchFolder() }, 'holds no certificate'],
   ['https://nomad', { NOMAD_CLIENT_CERT: notPem }, 'set both'],
   ['https://nomad', { NOMAD_CLIENT_CERT: notPem, NOMAD_CLIENT_KEY: notPem }, 'in PEM'],
 ])('%s with %j is refused', (address, env, message) => {

@@ -16,6 +16,7 @@ export interface Call {
   body?: object;
   /** The ACL rule that allows it. */
   needs: string;
+  limitMs?: number;
 }
 
 export interface Follower<T> {
@@ -93,7 +94,7 @@ export class NomadClient {
       path: `${call.path}?${query.toString()}`,
       agent: this.#pools[after ? 'blocking' : 'brief'],
     };
-    const limitMs = CALL_LIMIT_MS + (after ? BLOCK_MS : 0);
+    const limitMs = (call.limitMs ?? CALL_LIMIT_MS) + (after ? BLOCK_MS : 0);
     const { response, content } = await withTimeout(this.#clock, limitMs, signal, (scope) =>
       this.#exchange(options, call.body, scope),
     ).catch((error: unknown) => {

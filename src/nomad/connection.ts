@@ -1,5 +1,7 @@
+import { X509Certificate } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { unescape } from 'node:querystring';
 import { createSecureContext, type ConnectionOptions } from 'node:tls';
 import { codeOf, messageOf, UsageError } from '../errors/errors.ts';
 
@@ -28,7 +30,7 @@ export function connectionFrom(address: string, env: Environment): Connection {
   }
   const common = { headers: headersFrom(url, env), region: env.NOMAD_REGION || undefined };
   if (url.protocol === 'unix:') {
-    const socketPath = decodeURIComponent(url.pathname);
+    const socketPath = unescape(url.pathname);
     return { ...common, address: `unix://${socketPath}`, endpoint: { socketPath } };
   }
   return {
@@ -45,7 +47,7 @@ function headersFrom({ username, password }: URL, env: Environment): Record<stri
   if (token && !/^[!-~]+$/.test(token)) {
     throw new UsageError('NOMAD_TOKEN holds a space or an unusual character: set it to the secret ID alone');
   }
-  const login = username ? decodeURIComponent(`${username}:${password}`) : env.NOMAD_HTTP_AUTH;
+  const login = username ? unescape(`${username}:${password}`) : env.NOMAD_HTTP_AUTH;
   return {
     ...(token && { 'x-nomad-token': token }),
     ...(login && {
@@ -66,6 +68,11 @@ function tlsFrom(env: Environment): ConnectionOptions {
     }
   };
   const ca = read('NOMAD_CACERT', readFile) ?? read('NOMAD_CAPATH', readFolder);
+  // Node takes an authority that it cannot parse in silence, and then blames the server's certificate.
+  if (ca && ![ca].flat().some(isCertificate)) {
+    const variable = env.NOMAD_CACERT ? 'NOMAD_CACERT' : 'NOMAD_CAPATH';
+    throw new UsageError(`${variable} names ${env[variable]}, which holds no certificate in PEM`);
+  }
   const [cert, key] = [read('NOMAD_CLIENT_CERT', readFile), read('NOMAD_CLIENT_KEY', readFile)];
   if (!cert !== !key) throw new UsageError('set both NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY, or neither');
   try {
@@ -79,6 +86,15 @@ function tlsFrom(env: Environment): ConnectionOptions {
       `NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY must be a certificate and its key, in PEM: ${messageOf(error)}`,
       { cause: error },
     );
+  }
+}
+
+function isCertificate(content: Buffer): boolean {
+  try {
+    // As text, because the bytes would pass in DER too, which TLS does not take.
+    return new X509Certificate(content.toString()).raw.length > 0;
+  } catch {
+    return false;
   }
 }
 

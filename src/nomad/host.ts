@@ -8,13 +8,14 @@ import type { NomadClient } from './client.ts';
 import { NodeDirectory } from './directory.ts';
 import { NomadDrain } from './drain.ts';
 import { isEligible, type NomadNode } from './node.ts';
+import { labelsOf, noteOf } from './note.ts';
 import { NodeWriter } from './writer.ts';
 
 interface NomadHostNode extends HostNode {
   id: string;
 }
 
-/** The nodes of a Nomad cluster. A record is stored in the meta of the node's drain, and so only with one. */
+/** The nodes of a Nomad cluster. A record is stored in the meta of the node's drain or, until then, of its client. */
 export class NomadHost implements Host {
   readonly drainsEarly = true;
   readonly #clock: Clock;
@@ -60,6 +61,11 @@ export class NomadHost implements Host {
   async store(node: NomadHostNode, update: NodeUpdate, signal: AbortSignal): Promise<boolean> {
     const durable = await this.#writerOf(node).store(update, signal);
     await this.#directory.refresh(node.id, signal);
+    if (!durable && node.ready)
+      this.#log.warn(
+        { node: node.name },
+        'its Nomad client did not take the record, which a restart would lose',
+      );
     return durable;
   }
 
@@ -76,14 +82,14 @@ export class NomadHost implements Host {
 
   #present(instanceId: string, node: NomadNode | undefined): NomadHostNode | undefined {
     if (!node) return undefined;
-    const record = claimOf(node)?.record ?? this.#writers.get(node.ID)?.record;
+    const record = claimOf(node)?.record ?? this.#writers.get(node.ID)?.record ?? noteOf(node).record;
     const present = {
       id: node.ID,
       name: node.Name,
       instanceId,
       ready: node.Status === 'ready',
       cordoned: !isEligible(node),
-      labels: node.Meta ?? {},
+      labels: labelsOf(node),
       record,
     };
     // Nobody removes a released machine's node, as Kubernetes does. If it comes back, so does its record.

@@ -30,21 +30,21 @@ export interface DrainWrite {
 }
 
 const AWS_ATTRIBUTE = 'unique.platform.aws.instance-id';
-const READ = 'node { policy = "read" }';
-const WRITE = 'node { policy = "write" }';
+export const READ_NODES = 'node { policy = "read" }';
+export const WRITE_NODES = 'node { policy = "write" }';
 
-export const LIST_NODES: Call = { path: '/v1/nodes', needs: READ };
+export const LIST_NODES: Call = { path: '/v1/nodes', needs: READ_NODES };
 
 export function readNode(id: string, part = ''): Call {
-  return { path: `/v1/node/${encodeURIComponent(id)}${part}`, needs: READ };
+  return { path: `/v1/node/${encodeURIComponent(id)}${part}`, needs: READ_NODES };
 }
 
 export function writeDrain(id: string, body: DrainWrite): Call {
-  return { ...readNode(id, '/drain'), body, needs: WRITE };
+  return { ...readNode(id, '/drain'), body, needs: WRITE_NODES };
 }
 
 export function writeEligibility(id: string, Eligibility: 'eligible' | 'ineligible'): Call {
-  return { ...readNode(id, '/eligibility'), body: { Eligibility }, needs: WRITE };
+  return { ...readNode(id, '/eligibility'), body: { Eligibility }, needs: WRITE_NODES };
 }
 
 /** The list's entries have no attributes or meta, but its filter sees them. */

@@ -7,6 +7,7 @@ import { remainingOf, type Allocation, type NomadAllocation } from './allocation
 import { claimOf, drainOrder, isDrainInForce, undoOrder, type Spec, type Wish } from './claim.ts';
 import type { NomadClient } from './client.ts';
 import { isEligible, readNode, writeDrain, writeEligibility, type NomadNode } from './node.ts';
+import { noteOf, readNoted, withLiveNote, writeNote } from './note.ts';
 
 /** Nomad looks at a drain again only if it has changed, which one with a deadline does at every write. */
 const FAR_OFF_MS = 100 * 24 * HOUR;
@@ -33,7 +34,7 @@ export interface Posted {
 export class NodeWriter {
   readonly id: string;
   readonly keepsSystemJobs: boolean;
-  /** The latest record, which is all there is of it until a drain is due. */
+  /** The latest record. A drain by hand has none. */
   record: string | undefined;
   /** It stays steady from the first deadline on, so that no step in the time of day moves that. */
   readonly #clock: SteadyClock;
@@ -53,18 +54,14 @@ export class NodeWriter {
   async store({ merge, withdrawal, terms }: NodeUpdate, signal: AbortSignal): Promise<boolean> {
     const durable = await this.#inTurn(signal, async (node) => {
       const held = claimOf(node);
-      this.record = merge(held?.record ?? this.record);
-      if (withdrawal !== 'cordon') await this.#undo(node, signal);
-      else if (terms) return this.#post(node, await this.#wish(node, terms, signal), false, signal);
-      else if (held) return this.#post(node, { ...held.ours, deadline: held.deadline }, false, signal);
-      else if (isEligible(node)) {
-        // Noted first, as the write may land though its answer is lost.
-        this.#cordonedByUs = true;
-        await this.#client.call(writeEligibility(this.id, 'ineligible'), signal);
-      }
-      return undefined;
+      this.record = merge(held?.record ?? this.record ?? noteOf(node).record);
+      if (withdrawal !== 'cordon') return this.#undo(node, this.record, signal);
+      const wish = terms
+        ? await this.#wish(node, terms, signal)
+        : held && { ...held.ours, deadline: held.deadline };
+      return wish ? (await this.#post(node, wish, false, signal)) !== undefined : this.#cordon(node, signal);
     });
-    return durable !== undefined;
+    return durable ?? false;
   }
 
   /** Has Nomad drain on these terms, writing only if need be or to `remind` it. `undefined`: the node has gone. */
@@ -78,7 +75,7 @@ export class NodeWriter {
   }
 
   async restore(signal: AbortSignal): Promise<void> {
-    await this.#inTurn(signal, (node) => this.#undo(node, signal));
+    await this.#inTurn(signal, (node) => this.#undo(node, undefined, signal));
     this.record = undefined;
     this.#hasDeadline = false;
   }
@@ -87,14 +84,18 @@ export class NodeWriter {
     const turn = this.#queue.then(async () => {
       if (!this.#hasDeadline) this.#clock.set();
       const node = await this.#read(signal);
-      return node && work(node);
+      if (!node) return undefined;
+      // Remembered, since the claim lapses once ten later events have pushed the drain's off the node.
+      const held = claimOf(node);
+      this.#cordonedByUs ||= held ? held.wasEligible && !held.theirs : noteOf(node).cordoned === true;
+      return work(node);
     });
     this.#queue = turn.catch(() => {});
     return turn;
   }
 
   #read(signal: AbortSignal): Promise<NomadNode | undefined> {
-    return this.#client.call<NomadNode>(readNode(this.id), signal);
+    return readNoted(this.#client, this.id, signal);
   }
 
   async #wish(node: NomadNode, terms: DrainTerms, signal: AbortSignal): Promise<Wish> {
@@ -124,17 +125,32 @@ export class NodeWriter {
     return after && { node: after, spec };
   }
 
-  async #undo(node: NomadNode, signal: AbortSignal): Promise<void> {
+  /** Resolves to whether the client took the note. */
+  async #cordon(node: NomadNode, signal: AbortSignal): Promise<boolean> {
+    // Noted first, as the write may land though its answer is lost.
+    this.#cordonedByUs ||= isEligible(node);
+    const note = { record: this.record, cordoned: this.#cordonedByUs || undefined };
+    const noted = await writeNote(this.#client, node, note, signal);
+    if (isEligible(node)) await this.#client.call(writeEligibility(this.id, 'ineligible'), signal);
+    return noted;
+  }
+
+  /** Leaves only that record, if any. Whichever of the drain and the note tells what to undo goes last. */
+  async #undo(node: NomadNode, record: string | undefined, signal: AbortSignal): Promise<boolean> {
     const write = undoOrder(node, this.#clock.now());
+    if (!write && !isDrainInForce(node) && !isEligible(node)) {
+      const isOurs = this.#cordonedByUs || noteOf(await withLiveNote(this.#client, node, signal)).cordoned;
+      if (isOurs) await this.#client.call(writeEligibility(this.id, 'eligible'), signal);
+    }
+    const noted = await writeNote(this.#client, node, { record, cordoned: false }, signal);
     if (write) {
       await this.#client.call(writeDrain(this.id, write), signal);
       // A drain that completed just before its cancellation keeps its meta, and needs one more write.
       const after = await this.#read(signal);
       const again = after && undoOrder(after, this.#clock.now());
       if (again) await this.#client.call(writeDrain(this.id, again), signal);
-    } else if (this.#cordonedByUs && !isDrainInForce(node) && !isEligible(node)) {
-      await this.#client.call(writeEligibility(this.id, 'eligible'), signal);
     }
     this.#cordonedByUs = false;
+    return noted;
   }
 }

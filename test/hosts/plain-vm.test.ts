@@ -9,8 +9,9 @@ const ID = 'i-0cccccccccccccccc';
 const SCRIPT = `echo "$LASTCALL_NOTICE $LASTCALL_DEADLINE" >> "$OUT/runs"
 while [ -d "$OUT" ] && [ ! -e "$OUT/go" ]; do sleep 0.1; done; exit $STATUS`;
 
-async function plainVm(group, context, { args = [], status = 0 } = {}) {
+async function plainVm(group, context, { args = [], status = 0, before } = {}) {
   const stage = await cloudOf([ID], group, context);
+  before?.(stage.cloud);
   const out = scratchFolder();
   const command = ['--metadata-url', stage.aws.metadataUrl(ID), ...args, '--', 'sh', '-c', SCRIPT];
   const start = () => stage.startAgent(command, { OUT: out, STATUS: String(status) });
@@ -59,8 +60,10 @@ describe.concurrent('lastcall agent -- COMMAND', () => {
   });
 
   test('a spot notice that follows a rebalance leaves the running command alone', async (context) => {
-    const vm = await plainVm({}, context, { args: ['--enable-rebalance-draining'] });
-    vm.cloud.ec2.recommendRebalance(ID);
+    const vm = await plainVm({}, context, {
+      args: ['--enable-rebalance-draining'],
+      before: (cloud) => cloud.ec2.recommendRebalance(ID),
+    });
     await vm.eventually(() => vm.runs().length === 1);
     vm.cloud.ec2.interrupt(ID, { noticeMs: 120_000 });
     await vm.agent.said('kind=spot');

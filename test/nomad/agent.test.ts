@@ -28,15 +28,15 @@ async function stageOf(context, { clients = 1, acl = false, hook, ...group } = {
 }
 
 describe.skipIf(missing('nomad')).concurrent('lastcall agent on Nomad', () => {
-  test('with ACLs: work moves during Terminating, and the hook waits for the last system job', async (context) => {
+  test('with ACLs and two agents: work moves during Terminating, and the hook waits for the last system job', async (context) => {
     const stage = await stageOf(context, { clients: 2, acl: true, terminatingMs: Infinity });
     const { nomad, node, cloud } = stage;
     const [batch, shipper, web] = await Promise.all([
       runJob(nomad, { name: 'report', node, type: 'batch' }),
-      runJob(nomad, { name: 'shipper', node, type: 'system', delayMs: 2000 }),
+      runJob(nomad, { name: 'shipper', node, type: 'system', delayMs: 1000 }),
       runJob(nomad, { name: 'web', node, delayMs: 500 }),
     ]);
-    const agent = await stage.startAgent();
+    const [agent] = [await stage.startAgent(), await stage.startAgent()];
 
     cloud.groups.scaleIn(node.instanceId);
     await stage.eventually(
@@ -54,11 +54,11 @@ describe.skipIf(missing('nomad')).concurrent('lastcall agent on Nomad', () => {
     const { outcome, endedAt } = await stage.settled();
     expect(outcome).toBe('CONTINUE');
     expect(batch.times('signalled')).toEqual([]);
-    expect(shipper.times('signalled')[0] - batch.times('ended')[0]).toBeGreaterThanOrEqual(2000);
+    expect(shipper.times('signalled')[0] - batch.times('ended')[0]).toBeGreaterThanOrEqual(1000);
     expect(endedAt).toBeGreaterThanOrEqual(shipper.times('ended')[0]);
     expect(agent.stderr).not.toContain(stage.env.NOMAD_TOKEN);
-    // Its own writes wake the agent, and must not lead to more.
-    expect(nomad.server.stdout.match(/method=POST path=\S+\/drain/g).length).toBeLessThan(40);
+    // Each write wakes both agents, and must not lead to more.
+    expect(nomad.server.stdout.match(/method=POST path=\S+\/drain/g).length).toBeLessThan(80);
   });
 
   test('after SIGKILL the next agent carries on from the drain alone, and a spot notice tightens it', async (context) => {
@@ -96,26 +96,31 @@ describe.skipIf(missing('nomad')).concurrent('lastcall agent on Nomad', () => {
     expect(await stage.settled()).toMatchObject({ outcome: 'CONTINUE' });
   });
 
-  test('maintenance keeps its message until it is due, and is undone when cancelled', async (context) => {
-    const stage = await stageOf(context);
+  test('maintenance outlives each agent: while it is not due, as a cordon and as a drain', async (context) => {
+    const stage = await stageOf(context, { acl: true });
     const { node, cloud } = stage;
     const start = Date.now() + 7_200_000;
     const event = cloud.ec2.scheduleMaintenance([node.instanceId], { start, end: start + 3_600_000 });
+    const cordoning = await stage.startAgent(['--maintenance-lead', '3h', '--cordon-only']);
+    await cordoning.said(' drained');
+    await stage.eventually(() => cloud.queue.messages.length === 0);
+    await cordoning.stop('SIGKILL');
+    expect(await stage.read()).toMatchObject({ SchedulingEligibility: 'ineligible', LastDrain: null });
+
     const early = await stage.startAgent(['--maintenance-lead', '1h']);
-    await early.said('notice');
-    await early.stop('SIGTERM');
-    expect(cloud.queue.messages.filter(({ body }) => body.includes(node.instanceId))).toHaveLength(1);
+    await early.said('undone');
+    await early.stop('SIGKILL');
     expect(await stage.read()).toMatchObject({ SchedulingEligibility: 'eligible' });
 
     const due = await stage.startAgent(['--maintenance-lead', '3h']);
     await due.said(' drained');
-    await stage.eventually(() => cloud.queue.messages.length === 0);
     await due.stop('SIGKILL');
     expect(await stage.read()).toMatchObject({ SchedulingEligibility: 'ineligible' });
 
-    await stage.startAgent(['--maintenance-lead', '3h']);
+    const last = await stage.startAgent(['--maintenance-lead', '3h']);
     cloud.ec2.endMaintenance(event);
-    await stage.eventually(async () => (await stage.read()).SchedulingEligibility === 'eligible');
+    await last.said('undone');
+    expect(await stage.read()).toMatchObject({ SchedulingEligibility: 'eligible' });
     expect(await stage.status()).not.toContain(node.name);
   });
 });

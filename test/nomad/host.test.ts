@@ -117,13 +117,13 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
     });
   });
 
-  test('with no drain a record is not durable, and only our own ineligibility is undone', async (context) => {
-    const { agent, read, post } = await scene(context);
-    expect(await agent.store('record', { withdrawal: 'avoid' })).toBe(false);
+  test('with no drain, only our own ineligibility is undone, after a restart too', async (context) => {
+    const { agent, restart, read, post } = await scene(context);
+    expect(await agent.store('record', { withdrawal: 'avoid' })).toBe(true);
     expect(await read()).toMatchObject({ SchedulingEligibility: 'eligible' });
-    expect(await agent.store('record')).toBe(false);
+    expect(await agent.store('record')).toBe(true);
     expect(await read()).toMatchObject({ SchedulingEligibility: 'ineligible', LastDrain: null });
-    await agent.restore();
+    await (await restart()).restore();
     expect(await read()).toMatchObject({ SchedulingEligibility: 'eligible' });
 
     await agent.store('record');
@@ -135,6 +135,15 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
     await agent.store('record');
     await agent.restore();
     expect(await read()).toMatchObject({ SchedulingEligibility: 'ineligible' });
+  });
+
+  test('a client that does not answer is cordoned and put back all the same', async (context) => {
+    const { agent, node, read } = await scene(context);
+    await node.agent.stop();
+    expect(await agent.store('record')).toBe(false);
+    expect(await read()).toMatchObject({ SchedulingEligibility: 'ineligible' });
+    await agent.restore();
+    expect(await read()).toMatchObject({ SchedulingEligibility: 'eligible' });
   });
 
   test("a finished drain's record can be changed and cleared, and an operator's ineligibility stays", async (context) => {
