@@ -62,8 +62,8 @@ serviceAccount:
 rbac:
   create: true
   # Grants what the pod annotation lastcall/replace-first needs, which includes patching any pod.
-  # `replaceFirst: true` grants it too.
-  replaceFirst: false
+  # If empty, the Deployment gets it and the DaemonSet does not. `replaceFirst: true` always grants it.
+  replaceFirst:
 
 # A memory limit is raised to 128Mi (DaemonSet) or 256Mi (Deployment) if it is lower.
 resources:
@@ -130,6 +130,8 @@ topologySpreadConstraints: []
 
 # ---- The agent as a DaemonSet ----
 
+# `linux`, `windows` or both. For Windows, read docs/migrating-from-nth.md first.
+targetNodeOs: linux
 # A pod with a network of its own reaches instance metadata only where the hop limit is 2 or more.
 useHostNetwork: true
 # ClusterFirstWithHostNet if empty.

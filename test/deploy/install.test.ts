@@ -96,7 +96,7 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('installed by Helm, th
   test.each([
     [{}],
     [{ queueURL, replaceFirst: true }],
-    [{ queueURL, noLastResort: true, emitKubernetesEvents: false }],
+    [{ queueURL, noLastResort: true, emitKubernetesEvents: false, rbac: { replaceFirst: false } }],
   ])('grants exactly what the agent says it needs with %j', async (values) => {
     const objects = await renderChart(values);
     const workload = objects.find(({ spec }) => spec?.template);

@@ -12,6 +12,13 @@
 {{- if eq (include "lastcall.workload" .) "deployment" }}on{{ else }}{{ include "lastcall.on" .Values.enableProbesServer }}{{ end -}}
 {{- end -}}
 
+{{/* Patching a pod can change its image, so a token that lies on every node may not do that unasked. */}}
+{{- define "lastcall.agent.mayReplaceFirst" -}}
+{{- $chosen := .Values.rbac.replaceFirst -}}
+{{- $granted := include "lastcall.given" $chosen | empty | ternary (eq (include "lastcall.workload" .) "deployment") $chosen -}}
+{{- or (include "lastcall.on" .Values.replaceFirst) (include "lastcall.on" $granted) -}}
+{{- end -}}
+
 {{- define "lastcall.agent.env" -}}
 {{- $queue := eq (include "lastcall.workload" .) "deployment" -}}
 {{- $table := .Files.Get "files/agent-variables.yaml" | fromYaml -}}

@@ -52,3 +52,15 @@ app.kubernetes.io/component: {{ last . }}
 {{- if or (include "lastcall.on" $switch) (and (not (include "lastcall.given" $switch)) .Values.queueURL) }}deployment{{ else }}daemonset{{ end -}}
 {{- end -}}
 {{- end -}}
+
+{{/* The DaemonSets' names by operating system, as a YAML map. */}}
+{{- define "lastcall.daemonsets" -}}
+{{- $systems := .Values.targetNodeOs | default "linux" | lower -}}
+{{- if not (regexMatch "linux|windows" $systems) }}{{ fail "targetNodeOs must name linux, windows or both" }}{{ end -}}
+{{- if contains "linux" $systems }}
+linux: {{ include "lastcall.fullname" . | quote }}
+{{- end }}
+{{- if contains "windows" $systems }}
+windows: {{ print (include "lastcall.fullname" . | trunc 59 | trimSuffix "-") "-win" | quote }}
+{{- end }}
+{{- end -}}

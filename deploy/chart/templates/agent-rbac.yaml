@@ -13,7 +13,7 @@
 {{- if include "lastcall.on" .Values.emitKubernetesEvents }}
 - { apiGroups: [""], resources: [events], verbs: [create] }
 {{- end }}
-{{- if or (include "lastcall.on" .Values.replaceFirst) .Values.rbac.replaceFirst }}
+{{- if include "lastcall.agent.mayReplaceFirst" . }}
 # To start a replacement first.
 - { apiGroups: [""], resources: [pods], verbs: [patch] }
 - { apiGroups: [apps], resources: [deployments, replicasets], verbs: [list, watch] }
