@@ -48,6 +48,16 @@ function setUp({ policy = {}, refusal } = {}) {
 }
 
 describe('Events', () => {
+  test("tell that an unfinished drain is given up, with the machine's addresses", async () => {
+    const { tell, written, reasons } = setUp();
+    tell(
+      { type: 'drain-ended', outcome: 'unfinished' },
+      { machine: { addresses: { localIp: '192.0.2.1' } } },
+    );
+    expect(await reasons()).toEqual(['CordonAndDrainError', 'CancelDrain']);
+    expect(written[1].metadata.annotations).toMatchObject({ 'local-ipv4': '192.0.2.1' });
+  });
+
   test('tell of a wait once it has lasted, and again only after ten minutes', async () => {
     const { clock, agent, written, reasons } = setUp();
     agent.open = [

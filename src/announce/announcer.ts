@@ -7,7 +7,7 @@ import type { Health, Watched } from './health.ts';
 import type { KubernetesEvents } from './kubernetes-events.ts';
 import type { AgentMetrics } from './metrics.ts';
 import type { NthMetrics } from './nth-metrics.ts';
-import { lineOf, waitingLine, type Line } from './story.ts';
+import { GIVEN_UP, lineOf, waitingLine, type Line } from './story.ts';
 import { resultOf, type PodStop, type ResultPolicy, type Whereabouts } from './vocabulary.ts';
 import type { Webhook } from './webhook.ts';
 
@@ -62,9 +62,10 @@ export class Announcer {
       this.#tell(node?.name, line, termination, LASTING.has(event.type) ? line.reason : undefined);
     }
     const result = resultOf(event, policy);
+    if (result === 'unfinished') this.#tell(node?.name, GIVEN_UP, termination);
     if (!result || !node || !notice) return;
     const pods = [...(this.#stoppedPods.get(node.name) ?? [])];
-    webhook?.add({ report: { termination, notice, result, pods }, place: this.place });
+    webhook?.add({ report: { termination, notice, result, pods }, place: this.#placeOf(termination) });
   };
 
   readonly onPodStopped = (stop: PodStop): void => {
@@ -111,12 +112,16 @@ export class Announcer {
     for (const [key, at] of this.#toldAt) if (clock.monotonic() - at >= REPEAT_MS) this.#toldAt.delete(key);
   }
 
+  #placeOf(termination?: TerminationView): Whereabouts {
+    return { ...this.place, ...termination?.machine.addresses };
+  }
+
   /** A line with a topic is left out if that topic was told lately. */
   #tell(node: string | undefined, line: Line, termination?: TerminationView, topic?: string): void {
     const { events } = this;
     const key = `${node} ${topic}`;
     if (!events || node === undefined || this.#toldAt.has(key)) return;
     if (topic !== undefined) this.#toldAt.set(key, this.#options.clock.monotonic());
-    events.onNode(node, line, this.place, termination);
+    events.onNode(node, line, this.#placeOf(termination), termination);
   }
 }

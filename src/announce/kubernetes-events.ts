@@ -56,7 +56,7 @@ export class KubernetesEvents {
       'instance-id': termination?.instanceId,
       'instance-life-cycle': place.lifeCycle,
       'instance-type': termination?.machine.instanceType,
-      'local-hostname': place.localHostname ?? name,
+      'local-hostname': place.localHostname || name,
       'local-ipv4': place.localIp,
       'public-hostname': place.publicHostname,
       'public-ipv4': place.publicIp,

@@ -21,6 +21,9 @@ const normal = (reason: string, message: string, action?: Line['action']): Line 
 });
 const warning = (...line: Parameters<typeof normal>): Line => ({ ...normal(...line), type: 'Warning' });
 
+/** As in aws-node-termination-handler, it follows `CordonAndDrainError`. */
+export const GIVEN_UP: Line = normal('CancelDrain', 'The machine no longer waits for its drain');
+
 const FAILURES: Record<Step, [reason: string, what: string, action?: Line['action']]> = {
   'look-up': ['MonitorError', 'look the node up'],
   withdraw: ['CordonError', 'cordon or taint the node', 'cordon'],

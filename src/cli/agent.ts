@@ -4,21 +4,17 @@ import { dryRunAutoScaling, dryRunHost } from '../termination/dry-run.ts';
 import type { TerminationEvent } from '../termination/events.ts';
 import type { Host } from '../termination/host.ts';
 import type { Notice } from '../termination/notice.ts';
-import type { Policy } from '../termination/policy.ts';
 import { recordIn } from '../termination/record.ts';
 import { systemClock as clock } from '../time/clock.ts';
-import { MINUTE } from '../time/duration.ts';
 import { childScope, sleep } from '../time/wait.ts';
 import { openCloud, type Cloud, type Wiring } from './agent/cloud.ts';
 import { openHost, type OpenHost } from './agent/host.ts';
-import { defineWithAgentOptions, type AgentSettings } from './agent/options.ts';
+import { defineWithAgentOptions } from './agent/options.ts';
 import { AgentState, countTaggedInstances, openAnnouncer, openEvents } from './agent/signals.ts';
 import { timelineShower } from './agent/timelines.ts';
 import { loggerFor } from './logging.ts';
 import { stopSignal } from './process.ts';
 
-/** Nothing starts again what a plain VM's command has stopped, so it runs only just ahead of maintenance. */
-const LONGEST_LEAD_ON_A_PLAIN_VM_MS = 5 * MINUTE;
 const READY_CHECK_MS = 100;
 
 export function define(command: Command): void {
@@ -56,7 +52,7 @@ async function runAgent(wiring: Wiring, state: AgentState): Promise<void> {
     clock,
     log,
     findMachine,
-    policy: policyOf(settings),
+    policy: settings.policy,
     host: dryRun ? dryRunHost(host, log) : host,
     autoScaling: dryRun && autoScaling ? dryRunAutoScaling(autoScaling, log) : autoScaling,
     onEvent(event: TerminationEvent) {
@@ -113,19 +109,4 @@ async function preferMemoryToSpeed(): Promise<void> {
   if (process.execArgv.includes('--no-opt')) return;
   const { setFlagsFromString } = await import('node:v8');
   setFlagsFromString('--no-opt --no-maglev --no-sparkplug --semi-space-growth-factor=1');
-}
-
-function policyOf({ mode, policy, hold, queue }: AgentSettings): Policy {
-  const longestLeadMs = mode.host === 'command' ? LONGEST_LEAD_ON_A_PLAIN_VM_MS : Infinity;
-  return {
-    ...policy,
-    maintenanceLeadMs: Math.min(policy.maintenanceLeadMs, longestLeadMs),
-    hookNames: hold.hookNames,
-    heartbeat: hold.heartbeat,
-    heartbeatIntervalMs: hold.intervalMs,
-    heartbeatUntilMs: hold.untilMs,
-    // An agent that runs on the machine needs no sign that the machine is its own.
-    releaseWithoutNode: queue.releaseUnknown || mode.source === 'metadata',
-    pollIntervalMs: queue.groupPollIntervalMs,
-  };
 }

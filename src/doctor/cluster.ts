@@ -1,4 +1,7 @@
 import { instanceIdOf } from '../drain/host-node.ts';
+import { REPLACE_FIRST } from '../drain/plan/replacement.ts';
+import { refusedWith } from '../kubernetes/api-error.ts';
+import type { Pod } from '../kubernetes/objects.ts';
 import { NODES, PODS } from '../kubernetes/resources.ts';
 import type { Examination } from './examination.ts';
 import { some, type Finding } from './finding.ts';
@@ -33,6 +36,18 @@ export async function readNodes(exam: Examination, { client }: Cluster): Promise
 export async function requireNode({ client }: Cluster, name: string, signal: AbortSignal): Promise<void> {
   if (!(await client.get(NODES, { name }, { signal })))
     throw new Error(`there is no Node ${name}: check --node-name`);
+}
+
+/** With no right to list pods it is false: that lack is a finding of its own. */
+export async function anyPodAsksForReplacement({ client }: Cluster, signal: AbortSignal): Promise<boolean> {
+  const asks = ({ metadata }: Pod) => !/^false$/i.test(metadata.annotations?.[REPLACE_FIRST] ?? 'false');
+  try {
+    for await (const { items } of client.pages(PODS, { pageSize: 100 }, { signal }))
+      if (items?.some(asks)) return true;
+  } catch (error) {
+    if (!refusedWith(error, 403)) throw error;
+  }
+  return false;
 }
 
 /** One finding for each workload and group, however many pods it has. */

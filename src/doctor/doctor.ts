@@ -4,7 +4,7 @@ import type { QueueAddress } from '../aws/queue-url.ts';
 import { obstaclesTo } from '../group/preflight.ts';
 import type { Clock } from '../time/clock.ts';
 import { examineCloud } from './cloud.ts';
-import { podFindings, readNodes, requireNode } from './cluster.ts';
+import { anyPodAsksForReplacement, podFindings, readNodes, requireNode } from './cluster.ts';
 import { Examination } from './examination.ts';
 import type { Finding } from './finding.ts';
 import { rbacFindings } from './rbac.ts';
@@ -78,7 +78,8 @@ async function examineCommand(
 function examineAccess(exam: Examination, setup: Setup, around: Surroundings): Promise<Cluster | undefined> {
   return exam.look('RBAC', async () => {
     const cluster = await around.cluster();
-    exam.add(await rbacFindings(setup, cluster, exam.signal));
+    const replaceFirst = setup.drain.replaceFirst || (await anyPodAsksForReplacement(cluster, exam.signal));
+    exam.add(await rbacFindings({ ...setup, drain: { ...setup.drain, replaceFirst } }, cluster, exam.signal));
     return cluster;
   });
 }

@@ -33,12 +33,12 @@ export function tagFindings(group: string, machines: Machine[], tag = ''): Findi
 }
 
 /** The termination hooks that the agent would hold. One that sends to a topic is given the benefit of the doubt. */
-export function heldHooks(hooks: Hook[], { hold }: Setup): Hook[] {
-  return ownHooks(hooks, 'terminate', hold.hookNames, new Set(hooks.map(({ name }) => name)));
+export function heldHooks(hooks: Hook[], { policy }: Setup): Hook[] {
+  return ownHooks(hooks, 'terminate', policy.hookNames, new Set(hooks.map(({ name }) => name)));
 }
 
 export function hookFindings(group: string, hooks: Hook[], setup: Setup): Finding[] {
-  const { hookNames, heartbeat, intervalMs } = setup.hold;
+  const { hookNames, heartbeatIntervalMs: intervalMs } = setup.policy;
   const findings: Finding[] = [];
   const add = (rule: string, severity: Finding['severity'], message: string, fix: string) =>
     findings.push({ rule, severity, object: `group ${group}`, message, fix });
@@ -60,7 +60,7 @@ export function hookFindings(group: string, hooks: Hook[], setup: Setup): Findin
       const message = `the hook ${name} sends to an SNS topic, and is held only if that leads to the queue`;
       add('hook-unproven', 'warning', message, `if it is for lastcall, pass --hook-name ${word(name)}`);
     }
-    const usedMs = heartbeatIntervalMs({ heartbeat, heartbeatIntervalMs: intervalMs }, timeoutMs);
+    const usedMs = heartbeatIntervalMs(setup.policy, timeoutMs);
     if (intervalMs !== undefined && usedMs !== intervalMs) {
       const [asked, timeout, used] = [intervalMs, timeoutMs, usedMs].map(formatDuration);
       const message = `--heartbeat-interval ${asked} would let the hook ${name} time out (${timeout}), so ${used} is used`;

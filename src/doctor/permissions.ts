@@ -76,7 +76,7 @@ export function rbacNeeds({ mode, policy, drain, events, dryRun }: Setup): Need<
     drains &&
       drain.replaceFirst &&
       optional(
-        'pods are evicted without a replacement first',
+        'pods are evicted without a replacement first, whatever lastcall/replace-first or --replace-first asks',
         rbac('pods', 'patch'),
         watch('deployments.apps'),
         watch('replicasets.apps'),
@@ -88,7 +88,7 @@ export function rbacNeeds({ mode, policy, drain, events, dryRun }: Setup): Need<
 
 export function iamNeeds(setup: Setup): Need<string>[] {
   if (!usesAws(setup)) return [];
-  const { mode, policy, hold, dryRun } = setup;
+  const { mode, policy, dryRun } = setup;
   const [queued, writes] = [mode.source === 'queue', !dryRun];
   const balances = writes && mode.host === 'kubernetes' && !policy.cordonOnly;
   const basic = needsAws(setup) ? required : optional;
@@ -102,7 +102,7 @@ export function iamNeeds(setup: Setup): Need<string>[] {
     basic("an instance's lifecycle state cannot be read", scaling('DescribeAutoScalingInstances')),
     writes && basic('no hook can be completed', scaling('CompleteLifecycleAction')),
     writes &&
-      hold.heartbeat &&
+      policy.heartbeat &&
       optional("a drain has only the hook's own timeout", scaling('RecordLifecycleActionHeartbeat')),
     optional(
       'hooks are assumed to time out after 5m, and one that EventBridge delivers needs --hook-name',

@@ -18,16 +18,10 @@ export interface GroupHold {
 
 /** A finding, about the pod's workload, if its grace period outlasts the hold on its node. */
 export function graceFinding(pod: Pod, hold: GroupHold, setup: Setup): Finding | undefined {
-  const { heartbeat, intervalMs: heartbeatIntervalMs, untilMs: heartbeatUntilMs } = setup.hold;
   const { hook, heartbeatsDenied } = hold;
   const owner = controllerOf(pod);
   const graceMs = setup.drain.gracePeriodMs ?? graceMsOf(pod);
-  const holdMs = holdDeadline(
-    { heartbeat, heartbeatIntervalMs, heartbeatUntilMs },
-    hook,
-    { since: 0, heartbeatsLost: heartbeatsDenied },
-    0,
-  );
+  const holdMs = holdDeadline(setup.policy, hook, { since: 0, heartbeatsLost: heartbeatsDenied }, 0);
   if (graceMs <= holdMs || isFinished(pod) || isMirror(pod) || owner?.kind === 'DaemonSet') return undefined;
   const [limit, cure] = limitOf(hold, holdMs, graceMs, setup);
   return {
@@ -46,9 +40,9 @@ function limitOf(
   { group, hook, heartbeatsDenied }: GroupHold,
   holdMs: number,
   graceMs: number,
-  { hold }: Setup,
+  { policy }: Setup,
 ): [limit: string, cure: string] {
-  if (!hold.heartbeat) return ['--no-heartbeat', 'leave --no-heartbeat out'];
+  if (!policy.heartbeat) return ['--no-heartbeat', 'leave --no-heartbeat out'];
   if (heartbeatsDenied) return ['heartbeats are denied', 'allow autoscaling:RecordLifecycleActionHeartbeat'];
   if (holdMs < hook.globalTimeoutMs) return ['--heartbeat-until', 'raise --heartbeat-until'];
   // One timeout to spare, for the rest of the drain.

@@ -1,6 +1,7 @@
 import type { Aws } from '../aws/calls.ts';
 import type { QueueAddress } from '../aws/queue-url.ts';
 import type { Client } from '../kubernetes/client.ts';
+import type { Policy } from '../termination/policy.ts';
 
 /** The agent's settings, as far as they decide what it needs. */
 export interface Setup {
@@ -12,8 +13,7 @@ export interface Setup {
   };
   dryRun: boolean;
   queue: { managedTag?: string };
-  policy: { lastResort: boolean; cordonOnly: boolean };
-  hold: { hookNames: string[]; heartbeat: boolean; intervalMs?: number; untilMs?: number };
+  policy: Policy;
   drain: { replaceFirst: boolean; gracePeriodMs?: number };
   lease: { name: string };
   events?: object;
@@ -33,8 +33,8 @@ export interface Cloud {
 }
 
 /** It has been told to read a queue or hold a hook. */
-export function needsAws({ mode, hold }: Setup): boolean {
-  return mode.source === 'queue' || hold.hookNames.length > 0;
+export function needsAws({ mode, policy }: Setup): boolean {
+  return mode.source === 'queue' || policy.hookNames.length > 0;
 }
 
 /** A plain VM also holds its group's only hook unasked, if it has the credentials. */

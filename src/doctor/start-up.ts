@@ -57,6 +57,6 @@ async function groupFindings(
   const member = await autoScaling.member(instanceId, signal);
   if (!member) return [];
   const hooks = await autoScaling.hooks(member.group, signal);
-  if (ownHooks(hooks, 'terminate', setup.hold.hookNames).length === 0) return [];
+  if (ownHooks(hooks, 'terminate', setup.policy.hookNames).length === 0) return [];
   return holdFindings(setup, cloud, member.group, signal);
 }

@@ -1,17 +1,30 @@
-import { asLabelValue, CORDON, type Marks, type Withdrawal } from './host-marks.ts';
-import type { KubernetesNode } from './host-node.ts';
+import type { Labels } from '../kubernetes/objects.ts';
+import { SECOND } from '../time/duration.ts';
+import { EXCLUSION_LABEL } from './cluster/exclusion.ts';
+import { asLabelValue, CORDON, MAINTENANCE_TAINT, type Marks, type Withdrawal } from './host-marks.ts';
 
 const LABELS = 'labels';
 const EVENT_ID = 'aws-node-termination-handler/event-id';
 const ACTION = 'aws-node-termination-handler/action';
 const ACTION_TIME = 'aws-node-termination-handler/action-time';
+const UNCORDON = 'UncordonAfterReboot';
+
+/** What aws-node-termination-handler would have undone after a reboot is lastcall's to undo once it replaces it. */
+export function inheritedMarks(labels: Labels): string[] {
+  return labels[ACTION] === UNCORDON ? [CORDON, MAINTENANCE_TAINT, LABELS] : [];
+}
+
+/** Whether the node was cordoned for a reboot that has come since. */
+export function hasHadItsReboot(labels: Labels, bootedAt: number): boolean {
+  return labels[ACTION] === UNCORDON && Number(labels[ACTION_TIME]) * SECOND < bootedAt;
+}
 
 /**
- * The labels with which aws-node-termination-handler marks a cordon for maintenance. lastcall never reads them,
- * but users' tools do, and after a rollback they have the node uncordoned when it reboots.
+ * The labels with which aws-node-termination-handler marks a cordon for maintenance.
+ * Users' tools read them, and after a rollback they have the node uncordoned when it reboots.
  */
 export function relabel(
-  node: KubernetesNode,
+  node: { labels: Labels; marks: Marks },
   marks: Marks,
   { withdrawal, reasons }: Withdrawal,
   now: number,
@@ -19,12 +32,14 @@ export function relabel(
   const event = withdrawal === 'cordon' ? reasons.find(({ kind }) => kind === 'maintenance') : undefined;
   const labelled = { ...marks, ours: [...marks.ours, LABELS] };
   if (node.marks.ours.includes(LABELS)) {
-    return event
-      ? { marks: labelled }
-      : { marks, labels: { [EVENT_ID]: null, [ACTION]: null, [ACTION_TIME]: null } };
+    if (event) return { marks: labelled };
+    const rejoins =
+      withdrawal !== 'cordon' && node.labels[EXCLUSION_LABEL] === 'aws-node-termination-handler';
+    const spent = [EVENT_ID, ACTION, ACTION_TIME, ...(rejoins ? [EXCLUSION_LABEL] : [])];
+    return { marks, labels: Object.fromEntries(spent.map((key) => [key, null])) };
   }
   if (!event || EVENT_ID in node.labels) return { marks };
-  const uncordon = { [ACTION]: 'UncordonAfterReboot', [ACTION_TIME]: String(Math.floor(now / 1000)) };
+  const uncordon = { [ACTION]: UNCORDON, [ACTION_TIME]: String(Math.floor(now / SECOND)) };
   return {
     marks: labelled,
     labels: { [EVENT_ID]: asLabelValue(event.eventId), ...(marks.ours.includes(CORDON) && uncordon) },

@@ -31,10 +31,11 @@ const OUT_OF_SERVICE: Taint = {
   effect: 'NoExecute',
 };
 
+export const MAINTENANCE_TAINT = 'aws-node-termination-handler/scheduled-maintenance';
 const KIND_TAINTS: Partial<Record<NoticeKind, string>> = {
   spot: 'aws-node-termination-handler/spot-itn',
   rebalance: 'aws-node-termination-handler/rebalance-recommendation',
-  maintenance: 'aws-node-termination-handler/scheduled-maintenance',
+  maintenance: MAINTENANCE_TAINT,
   'scale-in': 'aws-node-termination-handler/asg-lifecycle-termination',
 };
 

@@ -1,5 +1,6 @@
 import type { Node } from '../kubernetes/objects.ts';
 import type { HostNode } from '../termination/host.ts';
+import { inheritedMarks } from './host-labels.ts';
 import type { Marks } from './host-marks.ts';
 
 export const RECORD_ANNOTATION = 'lastcall/termination';
@@ -32,7 +33,7 @@ export function hostNodeOf(node: Node, instanceId: string): KubernetesNode {
     marks: {
       unschedulable,
       taints: node.spec?.taints ?? [],
-      ours: annotations[MARKS_ANNOTATION]?.split(',') ?? [],
+      ours: annotations[MARKS_ANNOTATION]?.split(',') ?? inheritedMarks(labels),
     },
   };
 }

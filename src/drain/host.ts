@@ -1,15 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../errors/errors.ts';
 import { refusedWith } from '../kubernetes/api-error.ts';
 import { NODES } from '../kubernetes/resources.ts';
 import type { Drain, DrainRequest, Host, HostNode, NodeUpdate } from '../termination/host.ts';
 import { recordIn } from '../termination/record.ts';
-import { relabel } from './host-labels.ts';
+import { hasHadItsReboot, relabel } from './host-labels.ts';
 import { remark, type MarkOptions, type Withdrawal } from './host-marks.ts';
 import { MARKS_ANNOTATION, RECORD_ANNOTATION, type KubernetesNode } from './host-node.ts';
 import { Nodes, type NodesOptions } from './host-nodes.ts';
 
 export interface KubernetesHostOptions extends NodesOptions {
   marks: MarkOptions;
+  /** When the machine of `own` last started. */
+  bootedAt?: number;
   drainer: {
     start(nodeName: string, request: DrainRequest): Drain;
     undo(nodeName: string, signal: AbortSignal): Promise<void>;
@@ -32,8 +35,9 @@ export class KubernetesHost implements Host {
     if (options.own) this.peers = (signal) => this.#nodes.list({}, signal);
   }
 
-  watch(onChange: (instanceId: string) => void, signal: AbortSignal): Promise<void> {
-    return this.#nodes.watch(onChange, signal);
+  async watch(onChange: (instanceId: string) => void, signal: AbortSignal): Promise<void> {
+    await this.#nodes.watch(onChange, signal);
+    await this.#liftInheritedCordon(signal);
   }
 
   nodes(): Iterable<HostNode> {
@@ -61,6 +65,18 @@ export class KubernetesHost implements Host {
   async restore(node: HostNode, signal: AbortSignal): Promise<void> {
     await this.#options.drainer.undo(node.name, signal);
     await this.#write(node, { withdrawal: 'none', reasons: [] }, () => undefined, { signal });
+  }
+
+  /** A cordon that aws-node-termination-handler made has no record, so no termination would ever undo it. */
+  async #liftInheritedCordon(signal: AbortSignal): Promise<void> {
+    const { bootedAt, log } = this.#options;
+    const [node] = this.#nodes.all();
+    if (bootedAt === undefined || !node || node.record || !hasHadItsReboot(node.labels, bootedAt)) return;
+    const what = 'the cordon that aws-node-termination-handler made for a reboot';
+    await this.#write(node, { withdrawal: 'none', reasons: [] }, (stored) => stored, { signal }).then(
+      () => log.info(`lifted ${what}`),
+      (error: unknown) => log.warn(`cannot lift ${what}; use kubectl uncordon: ${messageOf(error)}`),
+    );
   }
 
   /** Resolves to whether the Node is still there. */

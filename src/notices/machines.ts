@@ -58,5 +58,11 @@ function machineOf(instance: Instance, managedTag: string | undefined): Machine 
     group: tag(GROUP_TAG)?.Value,
     instanceType: instance.InstanceType,
     zone: instance.Placement?.AvailabilityZone,
+    addresses: {
+      localHostname: instance.PrivateDnsName,
+      localIp: instance.PrivateIpAddress,
+      publicHostname: instance.PublicDnsName,
+      publicIp: instance.PublicIpAddress,
+    },
   };
 }

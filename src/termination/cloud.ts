@@ -10,6 +10,7 @@ export interface Machine {
   group?: string;
   instanceType?: string;
   zone?: string;
+  addresses?: Partial<Record<'localHostname' | 'localIp' | 'publicHostname' | 'publicIp', string>>;
 }
 
 /** Looks a machine up afresh; `undefined` if there is none. Calls made together share one request. */

@@ -72,7 +72,7 @@ describe.skipIf(missing('helm')).concurrent('the chart', () => {
       extraEnv: [{ name: 'LOG_LEVEL', value: 'debug' }],
     });
     expect(settings()).toMatchObject({
-      hold: { hookNames: ['a', 'b'], intervalMs: undefined, untilMs: 172_800_000 },
+      policy: { hookNames: ['a', 'b'], heartbeatIntervalMs: undefined, heartbeatUntilMs: 172_800_000 },
       drain: { lingerMs: 0 },
       marks: { taintEffect: 'NoSchedule' },
       queue: { managedTag: undefined },
@@ -94,11 +94,19 @@ describe.skipIf(missing('helm')).concurrent('the chart', () => {
       'patch nodes',
       'create pods/eviction',
     ]);
-    const { grants: most } = await agentOf({ queueURL, replaceFirst: true });
+    const { grants: most } = await agentOf({ queueURL });
     expect(most).toEqual(
       expect.arrayContaining(['delete pods', 'patch pods', 'create events', 'update leases']),
     );
     expect(most.join()).not.toMatch(/\*|secrets/);
+  });
+
+  test.each([
+    [{ queueURL, rbac: { replaceFirst: false } }, false],
+    [{ rbac: { replaceFirst: true } }, true],
+    [{ replaceFirst: true }, true],
+  ])('with %j, lets the agent patch pods: %s', async (values, expected) => {
+    expect((await agentOf(values)).grants.includes('patch pods')).toBe(expected);
   });
 
   test("never runs aws-node-termination-handler's image or version", async () => {
@@ -137,6 +145,15 @@ describe.skipIf(missing('helm')).concurrent('the chart', () => {
     });
   });
 
+  test('has a DaemonSet for each system in targetNodeOs', async () => {
+    const objects = await renderChart({ targetNodeOs: 'linux windows', windowsNodeSelector: { a: 'b' } });
+    const [linux, windows] = objects.filter(({ kind }) => kind === 'DaemonSet');
+    expect(linux.spec.template.spec.nodeSelector).toEqual({ 'kubernetes.io/os': 'linux' });
+    expect(windows.metadata.name).toBe(`${linux.metadata.name}-win`);
+    expect(windows.spec.template.spec.nodeSelector).toEqual({ 'kubernetes.io/os': 'windows', a: 'b' });
+    expect(windows.spec.template.spec.hostNetwork).toBeUndefined();
+  });
+
   test('mounts a webhook template, and feeds the Prometheus Operator', async () => {
     const { objects, pod, settings } = await agentOf({
       webhookURL: 'https://hooks.invalid',
@@ -154,7 +171,7 @@ describe.skipIf(missing('helm')).concurrent('the chart', () => {
   });
 
   test.each([
-    [{ targetNodeOs: 'linux windows' }, 'there is no Windows image'],
+    [{ targetNodeOs: 'darwin' }, 'linux, windows or both'],
     [{ stallTimeout: '1 day' }, 'stallTimeout'],
     [{ dryRun: 'yes' }, 'dryRun'],
     [{ gc: { enable: true } }, 'enable'],

@@ -144,6 +144,21 @@ describe.skipIf(missing('kubernetes'))('in a cluster', () => {
     expect(named.problems.map(({ fix }) => fix).join()).toMatch(/a Role in the namespace default: .*leases/);
   });
 
+  test('finds that a pod asks to be replaced first, and that RBAC forbids it', async (context) => {
+    const { run } = await cloudWith(context);
+    const annotate = (value) =>
+      plane.patch(
+        'Pod',
+        { name: 'web', namespace: 'default' },
+        { metadata: { annotations: { 'lastcall/replace-first': value } } },
+      );
+    await annotate('true');
+    context.onTestFinished(() => annotate(null));
+    expect((await run()).problems).toMatchObject([
+      { severity: 'warning', message: expect.stringMatching(/patch on pods.*lastcall\/replace-first/) },
+    ]);
+  });
+
   test('the wrong account and a missing queue are errors', async (context) => {
     const args = ['--queue-url', `${QUEUE[1]}-2`, '--kubeconfig', agent.kubeconfig];
     const { summary } = await doctor(await servedCloud(context), args);

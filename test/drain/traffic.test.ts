@@ -115,6 +115,13 @@ test('the last healthy target stays until there is another, while other pods go'
   expectSoonAfter(sim.changedAt('draining'), 600);
 });
 
+test('the last healthy target leaves at once if its machine is going and nobody knows when', async () => {
+  const sim = behind({ targets: ['i-old'] });
+  sim.start({ machineGoing: true });
+  await sim.advance(10);
+  expectSoonAfter(sim.changedAt('draining'), 0);
+});
+
 test('of two nodes that are its only targets, one stays until time runs out', async () => {
   const sim = behind({ targets: ['i-old', 'i-other'] });
   sim.cluster.addNode({ name: 'other', instanceId: 'i-other' });

@@ -1,14 +1,15 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:https';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { describe, expect } from 'vitest';
+import manifest from '../../package.json' with { type: 'json' };
 import { newInstanceId, withCluster } from '../agent/stage.ts';
 import { pod } from '../beds/kubelet-workloads.ts';
 import { missing, program } from '../beds/programs.ts';
 import { CHART } from '../deploy/chart.ts';
 import { addChartUser } from '../deploy/permissions.ts';
-import { freePort, scratchFolder, until } from '../support/processes.ts';
+import { freePort, ROOT, scratchFolder, start, until } from '../support/processes.ts';
 import { launchOnNode, startOnNode } from './on-node.ts';
 import { startReceiver } from './receiver.ts';
 
@@ -136,22 +137,67 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
       expect(await restored()).toBe(true);
     });
 
+    /** As aws-node-termination-handler leaves a node that waits for its reboot. */
+    function cordonAsNth(stage, { name }, at) {
+      const labels = {
+        [EXCLUSION]: 'aws-node-termination-handler',
+        'aws-node-termination-handler/event-id': 'instance-event-1',
+        'aws-node-termination-handler/action': 'UncordonAfterReboot',
+        'aws-node-termination-handler/action-time': String(Math.floor(at / 1000)),
+      };
+      const taints = [{ key: 'aws-node-termination-handler/scheduled-maintenance', effect: 'NoSchedule' }];
+      return stage.plane.patch(
+        'Node',
+        { name },
+        { metadata: { labels }, spec: { unschedulable: true, taints } },
+      );
+    }
+
+    test("lifts aws-node-termination-handler's cordon if its reboot has come", async ({ stage }) => {
+      const { machine, restored } = await occupied(stage);
+      await cordonAsNth(stage, machine, 0);
+      await startOnNode(stage, machine);
+      expect(await restored()).toBe(true);
+    });
+
+    test('uncordons when maintenance is cancelled, even a cordon that it inherited', async ({ stage }) => {
+      const { machine, restored } = await occupied(stage);
+      await cordonAsNth(stage, machine, Date.now());
+      const event = stage.cloud.ec2.scheduleMaintenance([machine.id], { start: Date.now() + HOUR });
+      const agent = await startOnNode(stage, machine);
+      await agent.said('drained');
+      expect(agent.stderr).not.toContain('lifted');
+      stage.cloud.ec2.endMaintenance(event);
+      expect(await restored()).toBe(true);
+    });
+
     test('drains on a scale-in, and leaves the hook alone', async ({ stage }) => {
       const { machine, web } = await occupied(stage, { group: { terminatingMs: 0 } });
       const agent = await startOnNode(stage, machine);
       stage.cloud.groups.scaleIn(machine.id);
       await agent.said('released');
+      expect(agent.stderr).toContain('Its load balancers cannot be looked up');
       expect([web.exitCode, stage.cloud.calls]).toEqual([0, []]);
     });
 
-    test('with --hook-name holds the hook past its timeout, and completes it', async ({ stage }) => {
+    test('with --hook-name holds the hook past its timeout, leaves its balancer, and completes', async ({
+      stage,
+    }) => {
       const group = { terminatingMs: 0, timeoutMs: 15_000 };
       const { machine, web } = await occupied(stage, { group, exitMs: 16_000 });
+      const targets = [machine.id, stage.cloud.groups.addInstance('workers')];
+      const balancer = stage.cloud.addBalancer({
+        name: 'web',
+        kind: 'application',
+        targets,
+        deregistrationMs: 1000,
+      });
       await startOnNode(stage, machine, ['--hook-name', 'drain']);
       stage.cloud.groups.scaleIn(machine.id);
       const action = await stage.settled(machine);
       expect([action.outcome, web.exitCode]).toEqual(['CONTINUE', 0]);
       expect(action.endedAt).toBeGreaterThanOrEqual(web.endedAt);
+      expect(balancer.targets.map(({ id }) => id)).toEqual([targets[1]]);
     });
 
     test('reads only the items that are switched on', async ({ stage }) => {
@@ -229,6 +275,17 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
     });
   });
 
+  test('can be followed with `kubectl lastcall status`', async ({ stage }) => {
+    const { machine } = await occupied(stage);
+    stage.cloud.ec2.recommendRebalance(machine.id);
+    await (await startOnNode(stage, machine)).said('withdrawn');
+    const bin = scratchFolder();
+    symlinkSync(join(ROOT, manifest.bin['kubectl-lastcall']), join(bin, 'kubectl-lastcall'));
+    const env = { PATH: `${bin}${delimiter}${process.env.PATH}`, KUBECONFIG: stage.user.kubeconfig };
+    const { code, stdout } = await start(program('kubectl'), ['lastcall', 'status'], { env }).exited;
+    expect([code, stdout]).toEqual([0, expect.stringContaining(machine.name)]);
+  });
+
   test('in queue mode tells a scale-in in Events, metrics and a report, however slow its webhook', async ({
     stage,
   }) => {
@@ -267,6 +324,7 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
       .toEqual(['ASGLifecycle', 'PreDrain', 'DrainStarted', 'CordonAndDrain', 'PostDrain']);
     expect((await eventsOn(machine.name))[0].metadata.annotations).toMatchObject({
       'instance-id': machine.id,
+      'local-ipv4': '192.0.2.10',
       team: 'core',
     });
     const [eviction] = await until(

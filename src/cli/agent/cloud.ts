@@ -80,7 +80,7 @@ async function openMetadata(
       ),
   });
   const cloud = { identity, sources: [source], findMachine: ownMachine(identity) };
-  if (settings.mode.host === 'kubernetes' && settings.hold.hookNames.length === 0) return cloud;
+  if (settings.mode.host === 'kubernetes' && settings.policy.hookNames.length === 0) return cloud;
   return { ...cloud, ...(await openAws(settings.aws.region ?? identity.region, settings)) };
 }
 

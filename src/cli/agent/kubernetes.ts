@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
+import { hostname, uptime } from 'node:os';
+import { UNSEEN_BALANCERS } from '../../balancers/instance-unseen.ts';
 import { Drainer } from '../../drain/drainer.ts';
 import { instanceIdOf } from '../../drain/host-node.ts';
 import { KubernetesHost } from '../../drain/host.ts';
@@ -11,9 +12,10 @@ import { parseSelector } from '../../kubernetes/selector.ts';
 import type { Host } from '../../termination/host.ts';
 import { Leadership } from '../../termination/leadership.ts';
 import { systemClock as clock } from '../../time/clock.ts';
+import { SECOND } from '../../time/duration.ts';
+import { connect, type Connection } from '../kubernetes.ts';
 import type { Cloud, Wiring } from './cloud.ts';
 import type { AgentSettings } from './options.ts';
-import { connect, type Connection } from '../kubernetes.ts';
 
 interface OwnNode {
   name: string;
@@ -45,11 +47,9 @@ export async function openKubernetesHost(
           durationMs: lease.durationMs,
         });
   const client = leadership?.client ?? connection.client;
-  // Only an agent that drains every node can know that a balancer keeps another healthy target.
-  const balancers =
-    aws && !own && !dryRun
-      ? new (await import('../../balancers/instance.ts')).InstanceBalancers({ aws, clock, log, signal })
-      : undefined;
+  const balancers = aws
+    ? new (await import('../../balancers/instance.ts')).InstanceBalancers({ aws, clock, log, signal })
+    : UNSEEN_BALANCERS;
   const drainer = new Drainer({
     client,
     clock,
@@ -58,7 +58,9 @@ export async function openKubernetesHost(
     balancers,
     onPodStopped: announcer.onPodStopped,
   });
-  return { host: new KubernetesHost({ client, clock, log, own, marks, drainer }), cluster, leadership };
+  const bootedAt = own && !dryRun ? clock.now() - uptime() * SECOND : undefined;
+  const host = new KubernetesHost({ client, clock, log, own, bootedAt, marks, drainer });
+  return { host, cluster, leadership };
 }
 
 function drainPolicyOf({ drain, marks, self }: AgentSettings): Partial<DrainPolicy> {

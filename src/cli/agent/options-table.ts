@@ -1,3 +1,6 @@
+import { DEFAULT_POLICY as DRAIN } from '../../drain/policy.ts';
+import { DEFAULT_POLICY } from '../../termination/policy.ts';
+import { formatDuration } from '../../time/duration.ts';
 import * as kind from './options-values.ts';
 
 export interface OptionRow {
@@ -28,7 +31,7 @@ const main = {
   'nomad-address': { kind: kind.word('URL'), own: true, help: 'With a queue: drain the nodes of this Nomad cluster, not Kubernetes' },
   'hook-name': { kind: kind.names, own: true, help: 'Hold and complete this lifecycle hook; repeat or use commas for several. With a queue or on a plain VM, not needed for a hook that sends to the queue or is the only one of its group' },
   'heartbeat-until': { kind: kind.positiveDuration, help: "Stop heartbeats this long after the hold began, not at the hook's global timeout" },
-  'stall-timeout': { kind: kind.positiveDuration, own: true, fallback: '1h', help: "Start the last resort when nothing has moved for this long (never under the hook's timeout)" },
+  'stall-timeout': { kind: kind.positiveDuration, own: true, fallback: formatDuration(DEFAULT_POLICY.stallTimeoutMs), help: "Start the last resort when nothing has moved for this long (never under the hook's timeout)" },
   'no-last-resort': { ...off, own: true, help: 'Never bypass a disruption budget, even when the machine is about to die' },
   'replace-first': { ...off, own: true, help: "Start a Deployment's replacement pod before evicting its last ready one" },
   'managed-tag': { kind: kind.word('KEY'), fallback: 'aws-node-termination-handler/managed', help: 'With a queue: act only on instances that have this tag' },
@@ -42,8 +45,8 @@ const notices = {
   'enable-sqs-termination-draining': { kind: kind.toggle, help: 'Queue mode, which --queue-url implies; false ignores the queue' },
   'check-tag-before-draining': { ...on, help: 'With a queue: require the managed tag' },
   'delete-sqs-msg-if-node-not-found': { ...off, help: 'Release an instance that has no node here even if its group has none either' },
-  'sqs-msg-visibility-timeout-sec': { kind: kind.positiveDuration, fallback: '20s', help: 'How long a received message is hidden from other readers' },
-  'group-poll-interval': { kind: kind.positiveDuration, own: true, fallback: '5s', help: 'How often to ask Auto Scaling for instances that have begun to terminate' },
+  'sqs-msg-visibility-timeout-sec': { kind: kind.visibilityTimeout, fallback: '20s', help: 'How long a received message is hidden from other readers' },
+  'group-poll-interval': { kind: kind.positiveDuration, own: true, fallback: formatDuration(DEFAULT_POLICY.pollIntervalMs), help: 'How often to ask Auto Scaling for instances that have begun to terminate' },
   'metadata-url': { kind: kind.url, env: 'INSTANCE_METADATA_URL', fallback: 'http://169.254.169.254', help: 'The instance metadata service' },
   'metadata-tries': { kind: kind.count, fallback: '3', help: 'Tries for each read of the metadata; a poll that fails is repeated regardless' },
   'enable-spot-interruption-draining': { ...on, help: 'With no queue: drain on a spot notice' },
@@ -51,7 +54,7 @@ const notices = {
   'enable-asg-lifecycle-draining': { ...on, help: 'With no queue: drain when Auto Scaling terminates the instance' },
   'enable-rebalance-monitoring': { ...off, help: 'Cordon on a rebalance recommendation, which otherwise only adds a PreferNoSchedule taint' },
   'enable-rebalance-draining': { ...off, help: 'Drain on a rebalance recommendation' },
-  'maintenance-lead': { kind: kind.duration, own: true, fallback: '24h', help: 'Drain this long before a maintenance window; on a plain VM, 5m at most' },
+  'maintenance-lead': { kind: kind.duration, own: true, fallback: formatDuration(DEFAULT_POLICY.maintenanceLeadMs), help: 'Drain this long before a maintenance window; on a plain VM, 5m at most' },
   'aws-region': { kind: kind.word('REGION'), help: 'The region, if not that of the queue or the instance' },
   'aws-endpoint': { kind: kind.endpointUrl, help: 'One endpoint for every AWS service' },
 } satisfies Record<string, OptionRow>;
@@ -67,7 +70,7 @@ const holds = {
 const drains = {
   'cordon-only': { ...off, help: 'Cordon and release, with no evictions' },
   'wait-for': { kind: kind.word('SELECTOR'), own: true, help: 'Under a hold, let the pods with these labels finish, as Jobs and pods marked do-not-disrupt do' },
-  linger: { kind: kind.duration, own: true, fallback: '5s', help: 'Time for log shippers after the last pod has gone, on nodes with DaemonSet pods' },
+  linger: { kind: kind.duration, own: true, fallback: formatDuration(DRAIN.lingerMs), help: 'Time for log shippers after the last pod has gone, on nodes with DaemonSet pods' },
   'pod-termination-grace-period': { kind: kind.durationOrNone, help: 'Give every pod this grace period in place of its own' },
   'delete-local-data': { ...on, help: 'Evict pods that use emptyDir; if false, they stay until the last resort' },
   'taint-node': { ...off, help: 'Add the taint aws-node-termination-handler/KIND with the cordon' },

@@ -1,6 +1,6 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { UsageError } from '../../errors/errors.ts';
-import { parseDuration } from '../../time/duration.ts';
+import { HOUR, parseDuration } from '../../time/duration.ts';
 
 /** A kind of option value. A complaint quotes the text only where it cannot be a secret. */
 export interface ValueKind<T> {
@@ -64,6 +64,15 @@ export const duration: ValueKind<number> = { placeholder: 'DURATION', read: pars
 export const positiveDuration: ValueKind<number> = {
   placeholder: 'DURATION',
   read: (text) => parseDuration(text) || refuse(text, 'longer than zero'),
+};
+
+/** SQS would refuse every receive that asked for more. */
+export const visibilityTimeout: ValueKind<number> = {
+  placeholder: 'DURATION',
+  read(text) {
+    const ms = positiveDuration.read(text);
+    return ms <= 12 * HOUR ? ms : refuse(text, "within SQS's limit of 12h");
+  },
 };
 
 /** Any negative number means "none", as in aws-node-termination-handler. */

@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { UsageError } from '../../errors/errors.ts';
+import { DEFAULT_POLICY } from '../../termination/policy.ts';
 import { optionsHelp, optionsPage } from './options-help.ts';
 import { OPTION_GROUPS, OPTION_ROWS, variableOf } from './options-table.ts';
 import { defineWithAgentOptions, parseAgentSettings } from './options.ts';
@@ -40,13 +41,17 @@ describe('syntax', () => {
   });
 
   test('a flag wins over its variable, and -1 or empty mean the default', () => {
-    expect(queued('--heartbeat-interval 0.2', { HEARTBEAT_INTERVAL: '30' }).hold.intervalMs).toBe(200);
-    expect(queued('--heartbeat-interval -1', { HEARTBEAT_INTERVAL: '30' }).hold.intervalMs).toBeUndefined();
+    expect(queued('--heartbeat-interval 0.2', { HEARTBEAT_INTERVAL: '30' }).policy.heartbeatIntervalMs).toBe(
+      200,
+    );
+    expect(
+      queued('--heartbeat-interval -1', { HEARTBEAT_INTERVAL: '30' }).policy.heartbeatIntervalMs,
+    ).toBeUndefined();
     expect(queued('', { HEARTBEAT_UNTIL: '-1', MANAGED_TAG: '', DRY_RUN: '' })).toEqual(queued());
   });
 
   test('hook names add up', () => {
-    expect(queued('--hook-name a --hook-name b,a').hold.hookNames).toEqual(['a', 'b']);
+    expect(queued('--hook-name a --hook-name b,a').policy.hookNames).toEqual(['a', 'b']);
   });
 
   test('a deprecated name works alone and loses to its successor', () => {
@@ -60,6 +65,7 @@ describe('syntax', () => {
     ['--dry-run false', 'write --dry-run=false'],
     ['--dry-run=maybe', '--dry-run: "maybe" is not true or false'],
     ['--heartbeat-interval 0', 'longer than zero'],
+    ['--sqs-msg-visibility-timeout-sec 43201', 'limit of 12h'],
     ['--linger 1d', 'no unit for days'],
     ['--hook-name --dry-run', '--hook-name needs a value'],
     ['--hook', 'did you mean --hook-name?'],
@@ -125,6 +131,11 @@ describe('the table', () => {
     },
   );
 
+  test('gives the default policy, on which the simulation runs', () => {
+    expect(queued().policy).toEqual(DEFAULT_POLICY);
+    expect(parse('-- halt').policy.maintenanceLeadMs).toBe(300_000);
+  });
+
   test('makes the reference page', async () => {
     await expect(optionsPage()).toMatchFileSnapshot('../../../docs/agent-options.md');
   });
@@ -149,7 +160,10 @@ describe('as a command', () => {
       'now',
     ]);
     const { settings, own } = await run('-heartbeat-until -1 -o json -hook-name h -- a -- --help');
-    expect(settings).toMatchObject({ hold: { hookNames: ['h'] }, mode: { command: ['a', '--', '--help'] } });
+    expect(settings).toMatchObject({
+      policy: { hookNames: ['h'] },
+      mode: { command: ['a', '--', '--help'] },
+    });
     expect(own).toEqual({ output: 'json' });
   });
 

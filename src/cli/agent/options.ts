@@ -1,10 +1,15 @@
 import type { Command } from 'commander';
 import { UsageError } from '../../errors/errors.ts';
 import type { LogLevel } from '../../telemetry/logger.ts';
+import type { Policy } from '../../termination/policy.ts';
+import { MINUTE } from '../../time/duration.ts';
+import { print } from '../process.ts';
 import { optionsHelp, USAGES } from './options-help.ts';
 import { readOptions, type Environment, type ReadOptions } from './options-read.ts';
 import type { OptionValues } from './options-table.ts';
-import { print } from '../process.ts';
+
+/** Nothing starts again what a plain VM's command has stopped, so it runs only just ahead of maintenance. */
+const LONGEST_LEAD_ON_A_PLAIN_VM_MS = 5 * MINUTE;
 
 /** Where notices come from, and what gets emptied. */
 export type AgentMode =
@@ -23,20 +28,10 @@ export interface AgentSettings {
   queue: {
     /** Absent if no tag is required. */
     managedTag?: string;
-    releaseUnknown: boolean;
     visibilityTimeoutMs: number;
-    groupPollIntervalMs: number;
   };
   metadata: { url: string; tries: number; spot: boolean; maintenance: boolean; scaleIn: boolean };
-  policy: {
-    rebalance: 'avoid' | 'cordon' | 'drain';
-    cordonOnly: boolean;
-    lastResort: boolean;
-    maintenanceLeadMs: number;
-    stallTimeoutMs: number;
-    releaseDelayMs: number;
-  };
-  hold: { hookNames: string[]; heartbeat: boolean; intervalMs?: number; untilMs?: number };
+  policy: Policy;
   drain: {
     waitFor?: string;
     lingerMs: number;
@@ -114,6 +109,7 @@ export function parseAgentSettings(args: readonly string[], env: Environment): A
     dryRun: set['dry-run'],
     notes: [...options.notes, ...unusedInMode(mode, options)],
     aws: { region: set['aws-region'], endpoint: set['aws-endpoint'] },
+    policy: policyFor(mode, set),
     ...noticeSettings(set),
     ...kubernetesSettings(set),
     ...signalSettings(set),
@@ -157,14 +153,11 @@ function unusedInMode(mode: AgentMode, { values, given }: ReadOptions): string[]
     .map((flag) => `--${flag}=false has no effect with a queue, whose EventBridge rules choose the notices.`);
 }
 
-function noticeSettings(set: OptionValues): Pick<AgentSettings, 'queue' | 'metadata' | 'policy' | 'hold'> {
-  const lesserRebalance = set['enable-rebalance-monitoring'] ? 'cordon' : 'avoid';
+function noticeSettings(set: OptionValues): Pick<AgentSettings, 'queue' | 'metadata'> {
   return {
     queue: {
       managedTag: set['check-tag-before-draining'] ? set['managed-tag'] : undefined,
-      releaseUnknown: set['delete-sqs-msg-if-node-not-found'],
       visibilityTimeoutMs: set['sqs-msg-visibility-timeout-sec'],
-      groupPollIntervalMs: set['group-poll-interval'],
     },
     metadata: {
       url: set['metadata-url'],
@@ -173,20 +166,26 @@ function noticeSettings(set: OptionValues): Pick<AgentSettings, 'queue' | 'metad
       maintenance: set['enable-scheduled-event-draining'],
       scaleIn: set['enable-asg-lifecycle-draining'],
     },
-    policy: {
-      rebalance: set['enable-rebalance-draining'] ? 'drain' : lesserRebalance,
-      cordonOnly: set['cordon-only'],
-      lastResort: !set['no-last-resort'],
-      maintenanceLeadMs: set['maintenance-lead'],
-      stallTimeoutMs: set['stall-timeout'],
-      releaseDelayMs: set['complete-lifecycle-action-delay-seconds'] ?? 0,
-    },
-    hold: {
-      hookNames: set['hook-name'] ?? [],
-      heartbeat: !set['no-heartbeat'],
-      intervalMs: set['heartbeat-interval'],
-      untilMs: set['heartbeat-until'],
-    },
+  };
+}
+
+function policyFor(mode: AgentMode, set: OptionValues): Policy {
+  const lesserRebalance = set['enable-rebalance-monitoring'] ? 'cordon' : 'avoid';
+  const longestLeadMs = mode.host === 'command' ? LONGEST_LEAD_ON_A_PLAIN_VM_MS : Infinity;
+  return {
+    hookNames: set['hook-name'] ?? [],
+    heartbeat: !set['no-heartbeat'],
+    heartbeatIntervalMs: set['heartbeat-interval'],
+    heartbeatUntilMs: set['heartbeat-until'],
+    stallTimeoutMs: set['stall-timeout'],
+    lastResort: !set['no-last-resort'],
+    maintenanceLeadMs: Math.min(set['maintenance-lead'], longestLeadMs),
+    rebalance: set['enable-rebalance-draining'] ? 'drain' : lesserRebalance,
+    cordonOnly: set['cordon-only'],
+    releaseDelayMs: set['complete-lifecycle-action-delay-seconds'] ?? 0,
+    // An agent that runs on the machine needs no sign that the machine is its own.
+    releaseWithoutNode: set['delete-sqs-msg-if-node-not-found'] || mode.source === 'metadata',
+    pollIntervalMs: set['group-poll-interval'],
   };
 }
 

@@ -121,6 +121,7 @@ export class Ec2 {
             InstanceType: 'm5.large' as const,
             State: { Name: state },
             LaunchTime: new Date(launchedAt),
+            PrivateIpAddress: '192.0.2.10',
             Placement: { AvailabilityZone: ZONE },
             Tags: Object.entries(tags).map(([Key, Value]) => ({ Key, Value })),
           },

@@ -8,7 +8,7 @@ import { hazardOf, isReplaced, rolloutOf } from './rollout.ts';
 import { servesElsewhere } from './siblings.ts';
 import { historyOf, podWait, readingWait, type DrainState, type Step, type Wait } from './state.ts';
 
-const ANNOTATION = 'lastcall/replace-first';
+export const REPLACE_FIRST = 'lastcall/replace-first';
 const STARTING = 'a replacement has to be Ready before it goes';
 
 type Decision = Detachment | { hazard: string } | Seen<unknown> | undefined;
@@ -52,7 +52,7 @@ export function wouldReplace(state: DrainState, pod: DrainPod): boolean {
 function decideReplacement(state: DrainState, pod: DrainPod): Decision {
   const { cluster, terms, now } = state;
   const hash = pod.labels[HASH_LABEL];
-  const wanted = pod.annotations[ANNOTATION]?.toLowerCase() ?? String(state.policy.replaceFirst);
+  const wanted = pod.annotations[REPLACE_FIRST]?.toLowerCase() ?? String(state.policy.replaceFirst);
   if (wanted === 'false' || hash === undefined || !pod.serving || now >= latestFor(state, pod))
     return undefined;
   const unless = (seen: Seen<unknown>) => (seen.state === 'denied' ? { hazard: seen.problem ?? '' } : seen);

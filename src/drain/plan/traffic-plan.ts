@@ -30,7 +30,9 @@ export function lastHealthyWaits(
   propagationMs: number,
 ): Wait[] {
   const until = lastMoment(terms, propagationMs);
-  if (now >= until || terms.lastResort === 'now') return [];
+  // Nothing holds such a machine, so a pod that waited would be cut off unwarned.
+  const diesUnannounced = terms.machineGoing && terms.deadline === undefined && !terms.letWorkFinish;
+  if (now >= until || terms.lastResort === 'now' || diesUnannounced) return [];
   const reason = 'this node is its last healthy target';
   const cure = 'bring up another target; for a pod behind externalTrafficPolicy: Local, --replace-first does';
   return subjects.map((subject) => ({
