@@ -33,6 +33,7 @@ describe('machines', () => {
         group: 'a <b> & c',
         instanceType: 'm5.large',
         zone: 'eu-west-1a',
+        addresses: { localIp: '192.0.2.10' },
       })),
     );
     expect(callsOf('DescribeInstances')).toHaveLength(3);

@@ -14,7 +14,6 @@ const bundle = readdirSync(join(ROOT, 'dist'))
 /** A text from each heavy part that survives minifying. */
 const PARTS = {
   aws: 'aws-sdk-js',
-  'kubeconfig logins': 'openid-configuration',
   metrics: 'process_cpu_user_seconds_total',
   logs: 'pino.',
   zod: 'ZodError',
