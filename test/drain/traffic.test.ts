@@ -4,6 +4,7 @@ import { SPARE } from './simulated-cluster.ts';
 import { NODE, seconds, simulate, TERMINATING } from './simulation.ts';
 
 const LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
+const RECORD = 'lastcall/traffic';
 const HOLD = { deadlineS: 7200 };
 
 function behind(balancer, options) {
@@ -216,16 +217,43 @@ test('a deregistration that fails is tried again', async () => {
   expect(sim.changedAt('draining')).toBeGreaterThan(0);
 });
 
-test('undo, by another process, registers the node again and takes the label off', async () => {
+test('undo, by another process, registers the node again and takes the labels off', async () => {
   const sim = behind();
+  const labelsBefore = JSON.stringify(sim.node().labels);
   const drain = sim.start();
   await sim.advance(400);
   drain.abort();
   sim.restart();
   await sim.undo();
   expect(sim.lb.routed.map(({ id }) => id)).toEqual(['i-spare', 'i-old']);
-  expect([sim.node().labels[LABEL], sim.node().annotations]).toEqual([undefined, {}]);
+  expect([JSON.stringify(sim.node().labels), sim.node().annotations]).toEqual([labelsBefore, {}]);
 });
+
+test.for(['undone', 'drained again and undone'])(
+  'a node whose record was edited, and is %s, joins no balancer by it',
+  async (next) => {
+    const sim = behind();
+    const other = sim.cloud.addBalancer({ name: 'payments', kind: 'classic', targets: ['i-spare'] });
+    const drainBriefly = async () => {
+      const drain = sim.start();
+      await sim.advance(5);
+      drain.abort();
+      sim.restart();
+    };
+    await drainBriefly();
+    const record = JSON.parse(sim.node().annotations[RECORD]);
+    record.places.push({ kind: 'classic', id: 'payments', name: 'payments' });
+    sim.cluster.patch('nodes', NODE, { metadata: { annotations: { [RECORD]: JSON.stringify(record) } } });
+    if (next !== 'undone') {
+      // This has the second drain write a record of its own.
+      sim.lb.register('i-old');
+      await drainBriefly();
+    }
+    await sim.undo();
+    expect([other.targets.map(({ id }) => id), sim.node().annotations]).toEqual([['i-spare'], {}]);
+    expect(sim.warnings()).toEqual([expect.stringContaining('is not as lastcall wrote it')]);
+  },
+);
 
 test("somebody else's label is left as it is", async () => {
   const sim = behind({}, { node: { labels: { [LABEL]: 'theirs' } } });

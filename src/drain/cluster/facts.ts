@@ -6,11 +6,12 @@ import { fromLabelSelector, type Selector } from '../../kubernetes/selector.ts';
 import type { Taint } from '../host-marks.ts';
 import { instanceIdOf } from '../host-node.ts';
 import { HASH_LABEL } from './detachment.ts';
-import { EXCLUSION_LABEL, exclusionOf, type Exclusion } from './exclusion.ts';
+import { EXCLUSION_LABEL, exclusionOf, isAltered, type Exclusion } from './exclusion.ts';
 
 const REVISION = 'deployment.kubernetes.io/revision';
 
 export interface NodeFacts {
+  name: string;
   cordoned: boolean;
   taints: readonly Taint[];
   platform: Platform;
@@ -18,6 +19,7 @@ export interface NodeFacts {
   /** It has the label that keeps it out of load balancers. */
   excluded: boolean;
   exclusion?: Exclusion;
+  exclusionAltered: boolean;
 }
 
 const PROVIDERS: Partial<Record<string, Platform>> = { aws: 'aws', gce: 'gcp', azure: 'azure' };
@@ -25,12 +27,14 @@ const PROVIDERS: Partial<Record<string, Platform>> = { aws: 'aws', gce: 'gcp', a
 export function nodeFactsOf(node: Node): NodeFacts {
   const { metadata, spec } = node;
   return {
+    name: metadata.name,
     cordoned: spec?.unschedulable === true,
     taints: spec?.taints ?? [],
     platform: PROVIDERS[spec?.providerID?.split(':')[0] ?? ''] ?? 'none',
     instanceId: instanceIdOf(node),
     excluded: metadata.labels?.[EXCLUSION_LABEL] !== undefined,
     exclusion: exclusionOf(metadata),
+    exclusionAltered: isAltered(metadata),
   };
 }
 

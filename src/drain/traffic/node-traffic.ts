@@ -7,7 +7,7 @@ import type { Clock } from '../../time/clock.ts';
 import { SECOND } from '../../time/duration.ts';
 import { backoffMs, retry } from '../../time/retry.ts';
 import { sleep } from '../../time/wait.ts';
-import { excludePatch, placeKey, type Exclusion } from '../cluster/exclusion.ts';
+import { ALTERED, excludePatch, placeKey, type Exclusion } from '../cluster/exclusion.ts';
 import type { NodeFacts } from '../cluster/facts.ts';
 import type { Engine } from '../engine.ts';
 import type { Sighting, Target, TrafficAction } from '../plan/sighting.ts';
@@ -48,6 +48,7 @@ export class NodeTraffic {
       return { ...this.#sighting, state: 'blind' };
     if (this.#instanceId === undefined) {
       this.#instanceId = node.instanceId;
+      if (node.exclusionAltered) this.#owner.log.warn(ALTERED);
       if (node.exclusion) balancers.leave(node.instanceId);
       // It rejects only when the drain is aborted.
       this.#follow(balancers, node.instanceId, node.exclusion).catch(() => {});

@@ -1,7 +1,7 @@
 import { messageOf } from '../../errors/errors.ts';
 import { DeniedError } from '../../errors/remote.ts';
 import { NODES } from '../../kubernetes/resources.ts';
-import { FORGET_PATCH, UNLABEL_PATCH } from '../cluster/exclusion.ts';
+import { ALTERED, FORGET_PATCH, UNLABEL_PATCH } from '../cluster/exclusion.ts';
 import { nodeFactsOf } from '../cluster/facts.ts';
 import type { Engine } from '../engine.ts';
 
@@ -13,12 +13,13 @@ export async function undoTraffic(
 ): Promise<void> {
   const node = await client.get(NODES, { name }, { signal });
   if (node === undefined) return;
-  const { exclusion, instanceId } = nodeFactsOf(node);
+  const { exclusion, exclusionAltered, instanceId } = nodeFactsOf(node);
   if (instanceId !== undefined) balancers?.stay(instanceId);
-  if (exclusion === undefined) return;
+  if (exclusionAltered) log.warn({ node: name }, ALTERED);
+  else if (exclusion === undefined) return;
   // First, or a controller would deregister the node again.
-  if (exclusion.labelled) await client.patch(NODES, { name }, UNLABEL_PATCH, { signal });
-  for (const place of exclusion.places) {
+  if (exclusion?.labelled) await client.patch(NODES, { name }, UNLABEL_PATCH, { signal });
+  for (const place of exclusion?.places ?? []) {
     const warn = (why: string) =>
       log.warn({ node: name }, `Register the node with load balancer ${place.name}: ${why}`);
     if (balancers === undefined || instanceId === undefined) warn('AWS is not set up here');
