@@ -31,14 +31,14 @@ export class Drainer {
       ...options,
       policy: { ...DEFAULT_POLICY, ...Object.fromEntries(given) },
       cluster: new WatchedCluster(options, (nodeName) => this.#drains.has(nodeName)),
-
       seeThrough: (nodeName, write) => this.#seeThrough(nodeName, write),
     };
   }
 
   /** Empties a cordoned node and keeps it empty until aborted. It carries on from whatever an earlier run did. */
   start(nodeName: string, request: DrainRequest): Drain {
-    const drain = new NodeDrain(this.#engine, nodeName, request, (due) => this.#schedule(due));
+    const line = { ahead: this.#drains.size, schedule: (due: NodeDrain) => this.#schedule(due) };
+    const drain = new NodeDrain(this.#engine, nodeName, request, line);
     if (request.signal.aborted) return drain;
     this.#drains.set(nodeName, drain);
     request.signal.addEventListener('abort', () => {

@@ -12,6 +12,16 @@ import { progressOf, STARTING } from './progress.ts';
 import { NodeTraffic } from './traffic/node-traffic.ts';
 import { WaitSpans } from './wait-spans.ts';
 
+/** Later than any real one. */
+const NO_DEADLINE = 8e15;
+
+/** A drain's place among the others of its process. */
+interface Line {
+  /** How many were running when it started. */
+  ahead: number;
+  schedule: (drain: NodeDrain) => void;
+}
+
 /** Carries out the plans for one node, and plans again whenever something changes. */
 export class NodeDrain implements Drain {
   /** Has `advance` called soon. */
@@ -20,6 +30,7 @@ export class NodeDrain implements Drain {
   readonly #nodeName: string;
   readonly #engine: Engine;
   readonly #request: DrainRequest;
+  readonly #ahead: number;
   readonly #clock: SteadyClock;
   readonly #view: ClusterView;
   readonly #pods = new PodLog();
@@ -30,7 +41,7 @@ export class NodeDrain implements Drain {
   #progress = STARTING;
   #cancelTimer: (() => void) | undefined;
 
-  constructor(engine: Engine, nodeName: string, request: DrainRequest, schedule: (drain: NodeDrain) => void) {
+  constructor(engine: Engine, nodeName: string, request: DrainRequest, { ahead, schedule }: Line) {
     const { timeline, signal } = request;
     const log = engine.log.child({ node: nodeName });
     this.wake = () => schedule(this);
@@ -38,10 +49,11 @@ export class NodeDrain implements Drain {
     this.#nodeName = nodeName;
     this.#engine = engine;
     this.#request = request;
+    this.#ahead = ahead;
     this.#clock = new SteadyClock(engine.clock);
     this.#spans = new WaitSpans(timeline);
     this.#narrator = new Narrator(log);
-    const reader = { wake: this.wake, deadline: () => this.terms.deadline };
+    const reader = { wake: this.wake, deadline: () => this.#queueDeadline };
     this.#view = engine.cluster.view(reader, signal);
     const owner = { ...reader, nodeName, timeline, signal, log, clock: this.#clock };
     this.#traffic = handlesTraffic(engine) ? new NodeTraffic(engine, owner) : undefined;
@@ -76,6 +88,14 @@ export class NodeDrain implements Drain {
     this.#request.onProgress();
   }
 
+  /**
+   * Orders its requests. Drains that share a deadline are set a millisecond apart, so that one node's evictions do
+   * not queue behind the first lists of all the others.
+   */
+  get #queueDeadline(): number {
+    return (this.terms.deadline ?? NO_DEADLINE) + this.#ahead;
+  }
+
   #observe(): DrainState {
     const [nodeName, cluster, now] = [this.#nodeName, this.#view, this.#clock.now()];
     const pods = cluster.podsOn(nodeName);
@@ -99,7 +119,7 @@ export class NodeDrain implements Drain {
     const endTurn =
       action.do === 'evict' && action.spends && action.budget && cluster.takeTurn(action.budget);
     const write = (within: AbortSignal) =>
-      send(client, action, policy.graceMs, { signal: within, deadline: this.terms.deadline });
+      send(client, action, policy.graceMs, { signal: within, deadline: this.#queueDeadline });
     this.#pods.sending(action, this.#clock.now());
     await (action.do === 'detach' ? seeThrough(this.#nodeName, write) : write(signal)).then(
       () => this.#succeeded(action),

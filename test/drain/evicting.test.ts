@@ -148,6 +148,23 @@ describe('evicting', () => {
     expect([drain.kinds(), sim.warnings()]).toEqual([['volume'], []]);
   });
 
+  test.for([120, undefined])(
+    'in a wave with deadline %s, the first node does not wait for the lists of the others',
+    async (deadlineS) => {
+      const sim = simulate({ traffic: true, limits: { rate: { perSecond: 10, burst: 1 } } });
+      const names = Array.from({ length: 100 }, (_, index) => `node-${index}`);
+      for (const name of names) {
+        sim.cluster.addNode({ name, instanceId: `i-${name}` });
+        sim.pod(`on-${name}`, { node: name });
+      }
+      const drains = names.map((on) => sim.start({ on, deadlineS }));
+      await sim.advance(30);
+      expect(sim.life('on-node-0').sigtermAt).toBeLessThan(seconds(1));
+      expect(drains.filter(({ drainedAt }) => drainedAt === undefined)).toEqual([]);
+      expect(sim.cluster.requests.filter(({ plural }) => plural === 'nodes').length).toBeLessThan(20);
+    },
+  );
+
   test('hundreds of drains share one watch of budgets, and nothing is left when they end', async () => {
     const sim = simulate();
     const drains = Array.from({ length: 200 }, (_, index) => {

@@ -3,6 +3,7 @@ import { AwsStandIn } from '../../src/demo/aws/stand-in.ts';
 import { Drainer } from '../../src/drain/drainer.ts';
 import { ApiError } from '../../src/kubernetes/api-error.ts';
 import { Client } from '../../src/kubernetes/client.ts';
+import { RequestQueue } from '../../src/kubernetes/request-queue.ts';
 import { FakeClock } from '../../src/time/fake-clock.ts';
 import { childScope } from '../../src/time/wait.ts';
 import { TimelineRecorder } from '../../src/timeline/timeline.ts';
@@ -15,7 +16,7 @@ export const TERMINATING = { key: 'lastcall/terminating', effect: 'NoSchedule' }
 export const seconds = (count) => count * 1000;
 
 /** The engine, a simulated cluster with the node `old`, and the AWS stand-in, on one fake clock. */
-export function simulate({ policy, traffic = false, node } = {}) {
+export function simulate({ policy, traffic = false, node, limits } = {}) {
   const clock = new FakeClock();
   const cluster = new SimulatedCluster(clock);
   const cloud = new AwsStandIn(clock);
@@ -25,10 +26,17 @@ export function simulate({ policy, traffic = false, node } = {}) {
   const { signal } = life;
   cluster.addNode({ name: NODE, instanceId: 'i-old', ...node });
 
+  const queue = limits && new RequestQueue(clock, limits);
+  const queued = {
+    request: (request, options) => queue.run(options, () => cluster.request(request)),
+    watch: (...args) => cluster.watch(...args),
+  };
+  const client = new Client(limits ? queued : cluster);
+
   const newDrainer = () => {
     const balancers = traffic ? new InstanceBalancers({ aws: cloud.aws, clock, log, signal }) : undefined;
     const onPodStopped = (event) => stopped.push(event);
-    return new Drainer({ client: new Client(cluster), clock, log, policy, balancers, onPodStopped });
+    return new Drainer({ client, clock, log, policy, balancers, onPodStopped });
   };
   let drainer = newDrainer();
 

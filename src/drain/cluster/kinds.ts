@@ -25,6 +25,7 @@ export const SIBLINGS: FeedKind<Pod, Sibling> = {
 export const NODE: FeedKind<Node, facts.NodeFacts> = {
   resource: NODES,
   project: facts.nodeFactsOf,
+  groupsOf: (node) => [node.name],
   ifDenied: 'The node will not leave its load balancers, and its DaemonSet pods will not be stopped',
 };
 

@@ -9,6 +9,9 @@ import * as kinds from './kinds.ts';
 import { Turns } from './turns.ts';
 import type { ClusterView, Seen } from './view.ts';
 
+/** Past this many Nodes, one list and watch of all costs the API server less than one of each. */
+const NODES_WATCHED_SINGLY = 16;
+
 /** The cluster as this process's watches show it. With no view open it watches and holds nothing. */
 export class WatchedCluster {
   readonly #connection: Connection;
@@ -37,7 +40,7 @@ export class WatchedCluster {
     };
     return {
       podsOn: (nodeName) => read(kinds.NODE_PODS, { fieldSelector: `spec.nodeName=${nodeName}` }),
-      node: (name) => read(kinds.NODE, { fieldSelector: `metadata.name=${name}` }),
+      node: (name) => read(kinds.NODE, this.#scopeOfNode(name), name),
       isDraining: this.#isDraining,
       budgetsOf: (pod) => {
         const seen = read(kinds.BUDGETS, {}, pod.namespace);
@@ -88,6 +91,15 @@ export class WatchedCluster {
     return this.#feeds.get(BUDGETS_FEED);
   }
 
+  /** A reader is never moved from one feed to the other, since a feed stays open while it has readers. */
+  #scopeOfNode(name: string): Scope {
+    const single = { fieldSelector: `metadata.name=${name}` };
+    if (this.#feeds.has(nameOf(kinds.NODE, single))) return single;
+    if (this.#feeds.has(ALL_NODES_FEED)) return {};
+    const singles = [...this.#feeds.keys()].filter((feed) => feed.startsWith(ALL_NODES_FEED));
+    return singles.length < NODES_WATCHED_SINGLY ? single : {};
+  }
+
   #leave(joined: Iterable<string>, reader: Reader): void {
     for (const name of joined) if (this.#feeds.get(name)?.leave(reader)) this.#feeds.delete(name);
   }
@@ -101,3 +113,4 @@ function nameOf(
 }
 
 const BUDGETS_FEED = nameOf(kinds.BUDGETS, {});
+const ALL_NODES_FEED = nameOf(kinds.NODE, {});

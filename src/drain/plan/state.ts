@@ -66,7 +66,6 @@ export type PodAction =
 export const WAITS = {
   reading: ['stop', undefined],
   'api-server': ['stop', 'waiting for the API server'],
-
   'last-healthy-target': ['withdraw', 'waiting for another healthy target'],
   'local-traffic': ['delay', 'waiting for traffic to stop'],
   work: ['delay', 'finishing its work'],
