@@ -9,7 +9,7 @@ const PREFIX = 'unique.lastcall.';
 const RECORD_KEY = `${PREFIX}termination`;
 const CORDON_KEY = `${PREFIX}cordoned`;
 /** The client itself answers, and a drain must not wait long behind one that has died. */
-const LIMIT_MS = 5 * SECOND;
+const LIMIT_MS = 10 * SECOND;
 
 export interface Note {
   record?: string;

@@ -26,7 +26,8 @@ export async function startNomad({ clients = 1, acl = false, connectionLimit = 0
     const file = join(folder, `${name}.json`);
     const config = { ...offlineConfig, name, data_dir: join(folder, name), ports, acl: { enabled: acl } };
     writeFileSync(file, JSON.stringify({ ...config, ...settings }), { mode: 0o644 });
-    const env = { CHECKPOINT_DISABLE: '1', HOME: folder };
+    // Collecting garbage is a good part of what each start costs.
+    const env = { CHECKPOINT_DISABLE: '1', HOME: folder, GOGC: '400' };
     return { ports, agent: start(binary, ['agent', '-config', file], { ...UNPRIVILEGED, cwd: folder, env }) };
   }
 

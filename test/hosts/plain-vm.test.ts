@@ -1,4 +1,5 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { uptime } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { scratchFolder } from '../support/processes.ts';
@@ -72,6 +73,17 @@ describe.concurrent('lastcall agent -- COMMAND', () => {
     vm.finish();
     await vm.agent.said(' drained');
     expect(vm.runs()).toEqual(['rebalance ']);
+  });
+
+  test.for([
+    ['before', -60_000, 'has booted since', []],
+    ['after', 10_000, ' drained', ['maintenance ']],
+  ])('maintenance that began %s this boot', async ([, sinceBootMs, said, runs], context) => {
+    const window = { start: Date.now() - uptime() * 1000 + sinceBootMs, end: Date.now() + 3_600_000 };
+    const vm = await plainVm({}, context, { before: (cloud) => cloud.ec2.scheduleMaintenance([ID], window) });
+    vm.finish();
+    await vm.agent.said(said);
+    expect(vm.runs()).toEqual(runs);
   });
 
   test.for([

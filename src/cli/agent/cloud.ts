@@ -1,12 +1,15 @@
+import { uptime } from 'node:os';
 import type { Announcer } from '../../announce/announcer.ts';
 import { monitorOf, QUEUE_MONITOR } from '../../announce/vocabulary.ts';
 import type { Aws } from '../../aws/calls.ts';
 import type { Identity } from '../../aws/identity.ts';
 import type { QueueAddress } from '../../aws/queue-url.ts';
+import { sinceBoot } from '../../group/command-host-boot.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import type { AutoScaling, FindMachine } from '../../termination/cloud.ts';
 import type { Notice, NoticeSource } from '../../termination/notice.ts';
 import { systemClock as clock } from '../../time/clock.ts';
+import { SECOND } from '../../time/duration.ts';
 import type { AgentSettings } from './options.ts';
 
 /** What every part of the agent is built from. */
@@ -79,7 +82,9 @@ async function openMetadata(
         error,
       ),
   });
-  const cloud = { identity, sources: [source], findMachine: ownMachine(identity) };
+  const bootedAt = clock.now() - uptime() * SECOND;
+  const sources = [settings.mode.host === 'command' ? sinceBoot(source, bootedAt, log) : source];
+  const cloud = { identity, sources, findMachine: ownMachine(identity) };
   if (settings.mode.host === 'kubernetes' && settings.policy.hookNames.length === 0) return cloud;
   return { ...cloud, ...(await openAws(settings.aws.region ?? identity.region, settings)) };
 }
