@@ -255,6 +255,37 @@ test.for(['undone', 'drained again and undone'])(
   },
 );
 
+test.for(['seen', 'denied'])(
+  'a node that was put back by hand, record and all, leaves afresh: balancers %s',
+  async (how) => {
+    const sim = behind({ name: 'k8s-default-web-0123456789', deregistrationMs: seconds(129) });
+    sim.cluster.put('services', { metadata: { name: 'web' }, spec: { type: 'LoadBalancer' } });
+    if (how === 'denied') sim.cloud.fail('elasticloadbalancing:', 'denied');
+    const first = sim.start();
+    await sim.advance(200);
+    first.abort();
+    sim.cluster.patch('nodes', NODE, { metadata: { labels: { [LABEL]: null } } });
+    if (how === 'seen') sim.lb.register('i-old');
+    sim.restart();
+    const second = sim.start(HOLD);
+    await sim.advance(200);
+    expect(sim.node().labels[LABEL]).toBe('lastcall');
+    expect(second.drainedAt).toBeGreaterThanOrEqual(seconds(200 + 129));
+    expect(JSON.parse(sim.node().annotations[RECORD]).places).toHaveLength(how === 'seen' ? 1 : 0);
+  },
+);
+
+test('an undo that fails halfway is finished by the next', async () => {
+  const sim = behind();
+  const drain = sim.start();
+  await sim.advance(400);
+  drain.abort();
+  sim.cloud.fail('elasticloadbalancing:RegisterTargets', 'throttled', 1);
+  await expect(sim.undo()).rejects.toThrow('RegisterTargets');
+  await sim.undo();
+  expect(sim.lb.routed.map(({ id }) => id)).toEqual(['i-spare', 'i-old']);
+});
+
 test("somebody else's label is left as it is", async () => {
   const sim = behind({}, { node: { labels: { [LABEL]: 'theirs' } } });
   const drain = sim.start();

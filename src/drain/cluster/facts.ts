@@ -19,6 +19,8 @@ export interface NodeFacts {
   /** It has the label that keeps it out of load balancers. */
   excluded: boolean;
   exclusion?: Exclusion;
+  /** A record without the label: an undo is half done, or somebody has put the node back by hand. */
+  lapsedExclusion?: Exclusion;
   exclusionAltered: boolean;
 }
 
@@ -26,14 +28,17 @@ const PROVIDERS: Partial<Record<string, Platform>> = { aws: 'aws', gce: 'gcp', a
 
 export function nodeFactsOf(node: Node): NodeFacts {
   const { metadata, spec } = node;
+  const excluded = metadata.labels?.[EXCLUSION_LABEL] !== undefined;
+  const record = exclusionOf(metadata);
   return {
     name: metadata.name,
     cordoned: spec?.unschedulable === true,
     taints: spec?.taints ?? [],
     platform: PROVIDERS[spec?.providerID?.split(':')[0] ?? ''] ?? 'none',
     instanceId: instanceIdOf(node),
-    excluded: metadata.labels?.[EXCLUSION_LABEL] !== undefined,
-    exclusion: exclusionOf(metadata),
+    excluded,
+    exclusion: excluded ? record : undefined,
+    lapsedExclusion: excluded ? undefined : record,
     exclusionAltered: isAltered(metadata),
   };
 }

@@ -1,5 +1,6 @@
 // The parts of a plan for traffic, whether or not the balancers can be seen.
 import { lastMoment } from '../../termination/last-moment.ts';
+import { placeKey } from '../cluster/exclusion.ts';
 import type { NodeFacts } from '../cluster/facts.ts';
 import type { Sighting, Target, TrafficAction } from './sighting.ts';
 import { readingWait, type DrainState, type Wait } from './state.ts';
@@ -56,13 +57,14 @@ export function excluding(
   targets: readonly Target[],
 ): TrafficPlan {
   const before = sighting.exclusion ?? node.exclusion;
+  const places = [
+    ...((before ?? node.lapsedExclusion)?.places ?? []),
+    ...targets.map(({ kind, id, name, port }) => ({ kind, id, name, port })),
+  ];
   const exclusion = {
     at: Math.round(state.now),
     labelled: before?.labelled ?? !node.excluded,
-    places: [
-      ...(before?.places ?? []),
-      ...targets.map(({ kind, id, name, port }) => ({ kind, id, name, port })),
-    ],
+    places: [...new Map(places.map((place) => [placeKey(place), place])).values()],
   };
   const subject = `node ${state.nodeName}`;
   const wait: Wait = sighting.problem

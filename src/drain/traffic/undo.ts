@@ -13,13 +13,14 @@ export async function undoTraffic(
 ): Promise<void> {
   const node = await client.get(NODES, { name }, { signal });
   if (node === undefined) return;
-  const { exclusion, exclusionAltered, instanceId } = nodeFactsOf(node);
+  const { exclusion, lapsedExclusion, exclusionAltered, instanceId } = nodeFactsOf(node);
+  const record = exclusion ?? lapsedExclusion;
   if (instanceId !== undefined) balancers?.stay(instanceId);
   if (exclusionAltered) log.warn({ node: name }, ALTERED);
-  else if (exclusion === undefined) return;
+  else if (record === undefined) return;
   // First, or a controller would deregister the node again.
   if (exclusion?.labelled) await client.patch(NODES, { name }, UNLABEL_PATCH, { signal });
-  for (const place of exclusion?.places ?? []) {
+  for (const place of record?.places ?? []) {
     const warn = (why: string) =>
       log.warn({ node: name }, `Register the node with load balancer ${place.name}: ${why}`);
     if (balancers === undefined || instanceId === undefined) warn('AWS is not set up here');
