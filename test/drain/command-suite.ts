@@ -1,27 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, test } from 'vitest';
-import { missing } from '../beds/programs.ts';
-import { lastcall, scratchFolder, until } from '../support/processes.ts';
-import { fewestServing, LEAST_RULES, useStage } from './stage.ts';
+import { test } from 'vitest';
+import { scratchFolder, until } from '../support/processes.ts';
+import { fewestServing, LEAST_RULES } from './stage.ts';
 
 const EMPTY_DIR = { volumes: [{ name: 'scratch', emptyDir: {} }] };
 
-test.concurrent.for([
-  { args: [], message: 'name the nodes to drain or pass --selector' },
-  { args: ['a', '-l', 'x=y'], message: 'but not both' },
-  { args: ['-l', ''], message: 'would select every node' },
-  { args: ['a', '--pod-selector', 'a=(b'], message: 'is not a label requirement' },
-  { args: ['a', '--timeout', '1d'], message: 'there is no unit for days' },
-  { args: ['a', '--dry-run', '--undo'], message: 'cannot go with --undo' },
-])('drain $args is bad usage', async ({ args, message }, { expect }) => {
-  const { code, stderr } = await lastcall(['drain', ...args]);
-  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining(message) });
-});
-
-describe.skipIf(missing('kubernetes')).concurrent('lastcall drain, on a real control plane', () => {
-  const stage = useStage();
-
+export function commandSuite(stage) {
   test('moves pods one at a time behind their budget, with no request wasted', async ({ expect }) => {
     const scene = await stage.scene({ rules: LEAST_RULES });
     await scene.deployment('web', { replicas: 4, startMs: 300 });
@@ -211,6 +196,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall drain, on a real con
         .map(({ resource }) => resource),
     ).toEqual(['nodes', 'nodes']);
     expect(fewestServing(scene.records('web'))).toBe(3);
+    await scene.running('web', 4);
     expect(scene.records('web')).toHaveLength(8);
     expect((await scene.start([...selector, '--undo']).exited).code).toBe(0);
     expect((await scene.nodeObject()).spec.unschedulable).toBeUndefined();
@@ -235,4 +221,4 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall drain, on a real con
     expect(code).toBe(0);
     expect(stderr).toMatch(/warning: Refused evictions will be retried on a timer.*poddisruptionbudgets/);
   });
-});
+}
