@@ -2,7 +2,6 @@ import { resolve } from 'node:path';
 import { defineConfig } from 'tsdown';
 import { leanHttp } from './scripts/lean-http.mjs';
 import { licences } from './scripts/licences.mjs';
-import { steadyYaml } from './scripts/steady-yaml.mjs';
 
 // Small modules that commands share, and that import no package. As a file each, they keep Node's loader busy
 // enough to start its optimising compiler, which costs `lastcall run` 4 MiB.
@@ -24,12 +23,17 @@ export default defineConfig([
     fixedExtension: false,
     dts: false,
     minify: true,
-    plugins: [leanHttp(), steadyYaml(), licences('THIRD-PARTY-NOTICES.txt')],
+    plugins: [leanHttp(), licences('THIRD-PARTY-NOTICES.txt')],
     deps: { onlyBundle: false },
     // The SDK is bundled, so its warning that later releases will drop Node 20 is not for our users.
     define: { 'process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED': '"true"' },
-    // prom-client requires this package's CommonJS build, whose local names the bundler confuses with its own.
-    alias: { '@opentelemetry/api': resolve('node_modules/@opentelemetry/api/dist/index.mjs') },
+    alias: {
+      // prom-client requires this package's CommonJS build, whose local names the bundler confuses with its own.
+      '@opentelemetry/api': resolve('node_modules/@opentelemetry/api/dist/index.mjs'),
+      // The usual build makes the parser's state with a spread. Node 20 gives each such object a hidden class of
+      // its own, so from the fifth document on it parses at half speed. This build has no spreads.
+      'js-yaml': 'js-yaml/browser',
+    },
     // The AWS clients only shake down to the calls in use through their ES module builds (EC2: 7 MiB, not 94).
     inputOptions: { resolve: { mainFields: ['module', 'main'] } },
     outputOptions: { codeSplitting: { groups: SHARED_CHUNKS } },
