@@ -1,4 +1,4 @@
-import { formatPath, isRecord, problemAt, type Document, type Path } from '../input/document.ts';
+import { formatPath, isRecord, problemAt, type Document } from '../input/document.ts';
 import type { InputError } from '../input/problem.ts';
 
 export interface Located extends Document {
@@ -83,7 +83,10 @@ export class Field {
     return this.document.lineOf(this.#path());
   }
 
-  #path(): Path {
-    return this.#parent ? [...this.#parent.#path(), this.#key] : [];
+  #path(): PropertyKey[] {
+    if (!this.#parent) return [];
+    const path = this.#parent.#path();
+    path.push(this.#key);
+    return path;
   }
 }

@@ -6,6 +6,7 @@ import { parseYaml, type Range } from './yaml.ts';
 /** Parsing takes twenty times the text's size in memory. This much is collected young, which is cheap. */
 const BATCH = 16 * 1024;
 
+const AS_KUBECTL_STARTS = /^apiVersion: v1\nitems:\n- /;
 const ITEMS = /^items:[ ]*\n( *)-\s/m;
 
 /**
@@ -18,6 +19,12 @@ export function* itemsInBatches(
   options: ReadOptions,
 ): Generator<Document, number | 'all'> {
   const text = source.text.slice(start, end);
+  if (AS_KUBECTL_STARTS.test(text) && !/^kind:/m.test(text)) {
+    throw source.problemAt(
+      end - 1,
+      'this dump ends before its "kind: List", so it was cut short: write it again',
+    );
+  }
   const opening = text.length > BATCH && /^kind: List$/m.test(text) ? ITEMS.exec(text) : null;
   if (!opening) return 0;
   const first = text.indexOf('\n', opening.index) + 1;

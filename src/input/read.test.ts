@@ -153,6 +153,26 @@ describe('lists', () => {
     expect(all(text).at(-1)).toMatchObject({ line: 5003 });
   });
 
+  test.each([
+    ['YAML', 3, (list) => dump(list, { seqNoIndent: true })],
+    ['JSON', 40_000, (list) => JSON.stringify(list, undefined, 4)],
+  ])('says that a dump in %s was cut short', (_, count, write) => {
+    const text = write({ apiVersion: 'v1', items: items(count), kind: 'List' }).replace(/.*"?List[^]*/, '');
+    const line = text.trimEnd().split('\n').length;
+    const [problem, ...rest] = all(text);
+    expect(problem.reason).toContain('cut short');
+    expect(problem.line - line).toBeOneOf([0, 1]);
+    expect(rest).toEqual([]);
+  });
+
+  test.each([0, 2])('reads JSON values in a row, as jq prints them (indent %i)', (indent) => {
+    const text = items(3)
+      .map((item) => `${JSON.stringify(item, undefined, indent)}\n`)
+      .join('');
+    expect(values(text)).toEqual(items(3));
+    expect(text.split('\n')[all(text)[2].lineOf(['name']) - 1]).toContain('pod-2');
+  });
+
   test("gives the API server's items their kind", () => {
     expect(values('{"kind":"PodList","items":[{"a":1}]}')).toEqual([{ kind: 'Pod', a: 1 }]);
   });

@@ -1,5 +1,5 @@
 import { isRecord, problemAt, type Document, type ReadOptions } from './document.ts';
-import { jsonDocument } from './json.ts';
+import { jsonDocuments } from './json.ts';
 import { itemsInBatches } from './long-list.ts';
 import { InputError } from './problem.ts';
 import type { Source } from './source.ts';
@@ -12,8 +12,11 @@ const HEADER_LINE = /(?:---)?[ \t]*(?:#.*)?\n/y;
 
 /** The documents of a YAML or JSON file, parsed as they are asked for. A broken one comes as its error. */
 export function* documentsOf(source: Source, options: ReadOptions = {}): Generator<Document | InputError> {
-  const json = options.lenient ? jsonDocument(source) : undefined;
-  if (json) return yield* unwrapped(json, options);
+  const json = options.lenient ? jsonDocuments(source) : undefined;
+  if (json) {
+    for (const each of json) yield* each instanceof InputError ? [each] : unwrapped(each, options);
+    return;
+  }
   for (const range of documentRanges(source.text)) {
     try {
       yield* documentsIn(source, range, options);

@@ -24,7 +24,7 @@ export class Source {
 
   constructor(file: string, text: string) {
     this.file = file;
-    this.text = text.replaceAll(/\r\n?/g, '\n');
+    this.text = text.includes('\r') ? text.replaceAll(/\r\n?/g, '\n') : text;
   }
 
   lineAt(offset: number): number {
