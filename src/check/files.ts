@@ -47,6 +47,7 @@ export async function readText(source: Source, named: boolean, inventory: Invent
   }
   // Such as a tsconfig.json with comments.
   if (!named && /\.json$/i.test(file) && !/"(?:kind|TaskGroups|command|Resources)"/.test(text)) return;
+  let group: Document | undefined;
   for (const document of documentsOf(source, { lenient: true, unwrapLists: true })) {
     try {
       if (document instanceof InputError) throw document;
@@ -58,12 +59,13 @@ export async function readText(source: Source, named: boolean, inventory: Invent
       ) {
         inventory.objects++;
       } else if (isGroupFile(root, named)) {
-        await readGroupFile(document, inventory);
+        group ??= document;
       }
     } catch (error) {
       inventory.note(error);
     }
   }
+  if (group) await readGroupFile(source, group, inventory);
 }
 
 /** Helm's output is of no use to open once it has gone down a pipe, so there its template takes its place. */
@@ -102,11 +104,14 @@ function isGroupFile(root: Field, named: boolean): boolean {
   return named || tasks.keys().some((name) => Array.isArray(tasks.at(name, 'command').value));
 }
 
-async function readGroupFile(document: Document, inventory: Inventory): Promise<void> {
-  const { parseGroupFile } = await import('../group/file.ts');
+async function readGroupFile(
+  source: Source,
+  { file, lineOf }: Document,
+  inventory: Inventory,
+): Promise<void> {
+  const { groupFileIn } = await import('../group/file.ts');
   const { groupOf } = await import('../group/group.ts');
-  const { file, lineOf } = document;
-  const group = groupOf(parseGroupFile(document));
+  const group = groupOf(groupFileIn(source).file);
   const object = `group/${file === STDIN ? 'stdin' : basename(file).replace(/\.\w+$/, '')}`;
   inventory.groupFiles.push({ file, line: lineOf([]), object, ignored: [], group, lineOf });
   inventory.objects++;

@@ -1,6 +1,6 @@
 import { formatPath, problemAt, type Document, type Path } from '../input/document.ts';
 import { onlyDocument } from '../input/read.ts';
-import { readSource } from '../input/source.ts';
+import { readSource, type Source } from '../input/source.ts';
 import { validated } from '../input/validate.ts';
 import { groupFileSchema, type GroupFile, type TaskEntry } from './schema.ts';
 import { serviceOf } from './service.ts';
@@ -14,7 +14,11 @@ export interface LocatedGroupFile {
 
 /** Throws an `InputError` with the line and the cure. */
 export async function readGroupFile(path: string): Promise<LocatedGroupFile> {
-  const source = await readSource(path);
+  return groupFileIn(await readSource(path));
+}
+
+/** `run` and `check` both read through this, so that each refuses what the other does. */
+export function groupFileIn(source: Source): LocatedGroupFile {
   const document = onlyDocument(source);
   // The first reading refuses what the second would take for text, such as a variable with no value.
   parseGroupFile(document);

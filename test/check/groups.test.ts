@@ -1,6 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
 import { missing, program } from '../beds/programs.ts';
+import { groupFileOf } from '../run/rows.ts';
+import { simulate } from '../run/simulation.ts';
 import { checked } from './inputs.ts';
 
 const job = (group, before = '') => ({
@@ -123,6 +125,12 @@ describe('a Nomad job', () => {
     expect((await checked({ 'web.nomad': text })).verdicts).toEqual(['warning single-replica']);
   });
 
+  test('with no count starts at the minimum of its scaling', async () => {
+    const group = `scaling {\n min = 2\n max = 5\n}\n${task('app', `shutdown_delay = "5s"\n${SERVICE}`)}`;
+    const text = `job "web" {\ngroup "g" {\n${group}}\n}`;
+    expect(await checked({ 'web.nomad': text })).toMatchObject({ verdicts: [], problems: [] });
+  });
+
   test.each([
     [
       'a variable with no default',
@@ -210,10 +218,42 @@ describe('a group file', () => {
     });
   });
 
-  test('with a wrong key is refused as run refuses it', async () => {
-    const { problems } = await checked({ 'group.yaml': app(', kill_timout: 5s') });
-    expect(problems).toEqual([
-      'group.yaml:2: tasks.app: unknown key "kill_timout": did you mean kill_timeout?',
-    ]);
+  test.each([
+    [app(', kill_timout: 5s'), '2: tasks.app: unknown key "kill_timout": did you mean kill_timeout?'],
+    [`${app()}  app: { command: [sh] }`, '3: duplicated mapping key'],
+    ['{"tasks": {"app": {"command": ["a"],\n"command": ["b"]}}}', '2: duplicated mapping key'],
+    [app(', kill_timeout: !Ref 5s'), '2: unknown scalar tag'],
+    [`${app()}---\n${app()}`, '4: a second document'],
+  ])('that run refuses is refused too (%#)', async (text, problem) => {
+    const { problems } = await checked({ 'group.yaml': text });
+    expect(problems).toEqual([expect.stringContaining(`group.yaml:${problem}`)]);
   });
+
+  // These deadlines share out in whole milliseconds. Otherwise run hands the remainder to the next task.
+  test.each([undefined, 70, 39, 18])(
+    'stops exactly as predicted, with a deadline of %s',
+    async (deadline) => {
+      const sidecar = { hook: 'poststart', sidecar: true };
+      const row = {
+        group: { shutdown_delay: 10, deadline },
+        tasks: {
+          app: { leader: true, shutdown_delay: 2, kill_timeout: 20, ignores: true },
+          worker: { ignores: true },
+          logs: { lifecycle: sidecar, shutdown_delay: 3, kill_timeout: 7, ignores: true },
+          last: { lifecycle: { hook: 'poststop' }, kill_timeout: 4 },
+        },
+      };
+      const file = groupFileOf(row, { commandFor: (name) => [name] });
+      const { drawings } = await checked({ 'group.yaml': [file] });
+      const scene = simulate(row);
+      scene.stopAt(0);
+      const { timeline } = await scene.play();
+      const waits = ({ spans }) =>
+        spans
+          .filter(({ startMs, endMs }) => endMs > startMs)
+          .map(({ phase, subject, startMs, endMs, outcome }) => [phase, subject, startMs, endMs, outcome]);
+      expect(waits(timeline).at(-1)[3]).toBe(Math.min(deadline ?? 76, 76) * 1000);
+      expect(waits(drawings[0].draw())).toEqual(waits(timeline));
+    },
+  );
 });

@@ -48,7 +48,7 @@ function groupOf(job: Field, heading: Field, group: Field, written: Field[]): No
   const services = group.at('Services').items();
   const tasks = written.map(taskOf);
   tasks.push(...services.flatMap((service) => proxyOf(service, tasks)));
-  const count = group.at('Count');
+  const count = group.at('Count').present ? group.at('Count') : group.at('Scaling', 'Min');
   const delayMs = durationAt(group.at('ShutdownDelay'), 0);
   // A key with a slash cannot be written in a meta block.
   const ignored = [job, heading].flatMap((it) =>
