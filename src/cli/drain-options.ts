@@ -48,10 +48,14 @@ export function addDrainOptions(command: Command): void {
   command.optionsGroup('As in kubectl drain:');
   add(
     new Option('-l, --selector <selector>', 'drain the nodes with these labels').argParser(
-      parsedBy(checkedSelector),
+      parsedBy((text) => (narrowSelector(text, 'node'), text)),
     ),
   );
-  add(selectorOption('--pod-selector <selector>', 'evict only the pods with these labels'));
+  add(
+    new Option('--pod-selector <selector>', 'evict only the pods with these labels').argParser(
+      parsedBy(parseSelector),
+    ),
+  );
   toggle('--force', 'evict pods that no controller will bring back');
   toggle('--delete-emptydir-data', 'evict pods that have emptyDir data');
   toggle('--ignore-daemonsets', 'leave DaemonSet pods, which is the default; =false refuses them');
@@ -78,7 +82,11 @@ export function addDrainOptions(command: Command): void {
   command.optionsGroup('Beyond kubectl drain:');
   add(durationOption('--deadline <duration>', 'the machine dies regardless after this long'));
   command.option('--no-last-resort', 'never delete a pod past its budget, even before the deadline');
-  add(selectorOption('--wait-for <selector>', 'let the pods with these labels run until they end'));
+  add(
+    new Option('--wait-for <selector>', 'let the pods with these labels run until they end').argParser(
+      parsedBy((text) => narrowSelector(text, 'pod')),
+    ),
+  );
   toggle('--replace-first', 'where a Deployment would go down or block, start its replacement first');
   add(durationOption('--linger <duration>', 'with --deadline: time for daemons to ship the last logs', '5s'));
   toggle('--exclude-from-load-balancers', 'take the node out of its load balancers, and wait for them');
@@ -109,14 +117,11 @@ function addSwitch(command: Command, option: Option, more: Record<string, boolea
   }
 }
 
-function selectorOption(flags: string, description: string): Option {
-  return new Option(flags, description).argParser(parsedBy(parseSelector));
-}
-
-/** An empty one, as from an unset shell variable, would drain the whole cluster. */
-function checkedSelector(text: string): string {
-  if (parseSelector(text).length === 0) throw new UsageError('It is empty, and would select every node.');
-  return text;
+/** An empty one, as from an unset shell variable, would drain the whole cluster or wait for ever. */
+function narrowSelector(text: string, of: 'node' | 'pod'): Selector {
+  const selector = parseSelector(text);
+  if (selector.length === 0) throw new UsageError(`It is empty, and would select every ${of}.`);
+  return selector;
 }
 
 function parseGrace(text: string): number {

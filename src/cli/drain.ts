@@ -30,6 +30,11 @@ async function drain(names: string[], flags: DrainFlags): Promise<boolean> {
       `--dry-run changes nothing, so it cannot go with ${flags.undo ? '--undo' : '--report'}`,
     );
   }
+  if (flags.deadline === 0) {
+    throw new UsageError(
+      '--deadline 0 leaves no time to stop anything: for no deadline, leave the option out',
+    );
+  }
   const signal = stopSignal();
   const display = await openDisplay();
   const log = loggerOn(display);

@@ -6,6 +6,8 @@ test.concurrent.for([
   { args: ['a', '-l', 'x=y'], message: 'but not both' },
   { args: ['-l', ''], message: 'would select every node' },
   { args: ['a', '--pod-selector', 'a=(b'], message: 'is not a label requirement' },
+  { args: ['a', '--wait-for', ''], message: 'would select every pod' },
+  { args: ['a', '--deadline', '0'], message: 'for no deadline, leave the option out' },
   { args: ['a', '--timeout', '1d'], message: 'there is no unit for days' },
   { args: ['a', '--dry-run', '--undo'], message: 'cannot go with --undo' },
 ])('drain $args is bad usage', async ({ args, message }, { expect }) => {
