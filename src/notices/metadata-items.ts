@@ -11,6 +11,8 @@ export type Fact = Omit<Notice, 'instanceId' | 'source' | 'sentAt'> & { sentAt?:
 export interface Item {
   path: string;
   everyMs: number;
+  /** Its absence takes nothing back: only another body does. */
+  outlastsAbsence?: true;
   /** What its body says now. */
   facts(body: string): Fact[];
 }
@@ -70,6 +72,8 @@ export function scaleInItem(instanceId: string): Item {
   return {
     path: 'autoscaling/target-lifecycle-state',
     everyMs: 3 * TICK_MS,
+    // Otherwise one 404 would put a machine that is going back in service.
+    outlastsAbsence: true,
     facts(body) {
       const state = body.trim();
       served ||= state === 'InService';

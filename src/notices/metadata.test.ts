@@ -126,6 +126,16 @@ test('the way into a warm pool is a scale-in only from service, and the way back
   expect(delivered[1]).toMatchObject({ id: delivered[0].id, cancelled: true });
 });
 
+test('a scale-in is not taken back by a target state that has gone missing', async () => {
+  const { clock, cloud, id, delivered, run } = setUp();
+  run();
+  cloud.groups.scaleIn(id);
+  await clock.advance(5000);
+  cloud.groups.members.delete(id);
+  await clock.advance(5000);
+  expect(delivered).toMatchObject([{ kind: 'scale-in' }]);
+});
+
 test('an item that is switched off is never read', async () => {
   const { clock, cloud, id, delivered, run } = setUp();
   cloud.ec2.interrupt(id);

@@ -65,7 +65,8 @@ async function watchItem(
   while (!signal.aborted) {
     try {
       const body = await metadata.read(`meta-data/${item.path}`, signal);
-      ledger.update(body === undefined ? [] : item.facts(body), clock.now());
+      if (body !== undefined) ledger.update(item.facts(body), clock.now());
+      else if (!item.outlastsAbsence) ledger.update([], clock.now());
       if (failing) log.info(`${item.path} can be read again`);
       failing = false;
       onPoll?.(undefined, name);
