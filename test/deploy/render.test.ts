@@ -174,6 +174,7 @@ describe.skipIf(missing('helm')).concurrent('the chart', () => {
     [{ targetNodeOs: 'darwin' }, 'linux, windows or both'],
     [{ stallTimeout: '1 day' }, 'stallTimeout'],
     [{ dryRun: 'yes' }, 'dryRun'],
+    [{ queueUrl: 'http://127.0.0.1:1/1/q' }, 'there is no value queueUrl: write queueURL'],
     [{ gc: { enable: true } }, 'enable'],
   ])('refuses %j', async (values, complaint) => {
     await expect(renderChart(values)).rejects.toThrow(complaint);

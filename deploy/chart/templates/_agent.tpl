@@ -111,3 +111,15 @@ spec:
       configMap: { name: {{ $values.webhookTemplateConfigMapName | quote }} }
   {{- end }}
 {{- end -}}
+
+{{/* Unknown values are let through, as an old values file has many. But queueUrl for queueURL would silently change the mode. */}}
+{{- define "lastcall.refuseMiscasedValues" -}}
+{{- $known := dict -}}
+{{- range .Files.Get "files/agent-variables.yaml" | fromYaml -}}
+{{- range keys . }}{{ $_ := set $known (lower .) . }}{{ end -}}
+{{- end -}}
+{{- range keys .Values -}}
+{{- $right := get $known (lower .) | default . -}}
+{{- if ne . $right }}{{ fail (printf "there is no value %s: write %s" . $right) }}{{ end -}}
+{{- end -}}
+{{- end -}}
