@@ -3,14 +3,18 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { codeOf, messageOf, UsageError } from '../errors/errors.ts';
 import { COMMANDS } from './commands.ts';
+import { HELP_COLUMNS, usageLine } from './usage.ts';
 
 async function main(args: string[]): Promise<void> {
+  const named = args[0] === 'help' ? args[1] : args[0];
+  const wanted = COMMANDS.find(({ name }) => name === named)?.name;
   const program = new Command('lastcall')
     .description('When a machine, a process group or a pod has to go, nothing is cut off.')
     .version(manifest.version)
     .enablePositionalOptions()
+    .configureHelp({ helpWidth: HELP_COLUMNS })
+    .configureOutput({ outputError: (complaint, write) => write(usageLine(complaint, wanted)) })
     .exitOverride();
-  const wanted = args[0] === 'help' ? args[1] : args[0];
   for (const { name, summary, load } of COMMANDS) {
     const command = program.command(name).summary(summary).description(summary);
     if (name === wanted) (await load()).define(command);

@@ -53,7 +53,7 @@ function writablePath(written: string): string {
     }
     accessSync(existing ? path : `${dirname(path)}/`, constants.W_OK);
   } catch (error) {
-    throw new UsageError(`It cannot be written, because ${obstacleOf(error)}.`, { cause: error });
+    throw new UsageError(`it cannot be written, because ${obstacleOf(error)}`, { cause: error });
   }
   return path;
 }

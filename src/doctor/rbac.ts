@@ -34,12 +34,15 @@ export async function rbacFindings(setup: Setup, cluster: Cluster, signal: Abort
           yaml: `{apiGroups: ["${grants[0]?.group}"], resources: [${name}], verbs: [${verbs}]}`,
         };
       });
-      const role = missing[0]?.lease ? `a Role in the namespace ${cluster.namespace}` : 'the ClusterRole';
+      const lease = missing[0]?.lease;
+      const role = lease ? `a Role in the namespace ${cluster.namespace}` : 'the ClusterRole';
+      // The chart names the Lease after the release, and grants only that one.
+      const otherwise = lease ? `; or pass --lease-name, if the Lease is not called ${setup.lease.name}` : '';
       return {
         rule: 'rbac',
         object: 'RBAC',
         denial: `RBAC denies ${rules.map(({ said }) => said).join('; ')}`,
-        fix: `add to ${role}: ${rules.map(({ yaml }) => yaml).join(', ')}`,
+        fix: `add to ${role}: ${rules.map(({ yaml }) => yaml).join(', ')}${otherwise}`,
       };
     },
   );

@@ -66,6 +66,6 @@ export function countsOf(rows: Row[]): Partial<Record<Row['state'], number>> {
 export function summaryOf(rows: Row[]): string {
   const parts = Object.entries(countsOf(rows)).map(([state, count]) => `${count} ${state}`);
   return rows.length === 0
-    ? 'No pods to collect'
+    ? 'No pods to collect. If you expected some, check the namespace and the selector.'
     : `${rows.length} pod${rows.length === 1 ? '' : 's'}: ${parts.join(', ')}`;
 }

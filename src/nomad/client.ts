@@ -99,7 +99,10 @@ export class NomadClient {
       this.#exchange(options, call.body, scope),
     ).catch((error: unknown) => {
       signal.throwIfAborted();
-      throw new Error(`Nomad at ${address} cannot be reached: ${messageOf(error)}`, { cause: error });
+      throw new Error(
+        `Nomad at ${address} cannot be reached: ${messageOf(error)}. Check that it is up, and --nomad-address`,
+        { cause: error },
+      );
     });
     const { statusCode: status, headers } = response;
     const index = Number(headers['x-nomad-index'] ?? 0);

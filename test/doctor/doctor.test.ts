@@ -141,7 +141,9 @@ describe.skipIf(missing('kubernetes'))('in a cluster', () => {
       { severity: 'warning', message: expect.stringContaining('RBAC denies list, watch on services') },
     ]);
     const named = await run(['--service-account', 'default/default'], plane);
-    expect(named.problems.map(({ fix }) => fix).join()).toMatch(/a Role in the namespace default: .*leases/);
+    expect(named.problems.map(({ fix }) => fix).join()).toMatch(
+      /a Role in the namespace default: .*leases.*--lease-name/,
+    );
   });
 
   test('finds that a pod asks to be replaced first, and that RBAC forbids it', async (context) => {

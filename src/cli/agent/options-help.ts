@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { HELP_COLUMNS } from '../usage.ts';
 import { OPTION_GROUPS, variableOf, type OptionRow } from './options-table.ts';
 
 export const USAGES = `  lastcall agent --queue-url URL                      Kubernetes: one Deployment for the cluster
@@ -10,7 +11,7 @@ const SYNTAX = `A flag wins over its environment variable. Flags take one dash o
 "=false". Durations are Go style (90s, 1h30m, 250ms); a bare number is seconds. "-1" and empty mean the default.`;
 
 const FLAG_COLUMNS = 32;
-const TEXT_COLUMNS = 76;
+const TEXT_COLUMNS = HELP_COLUMNS - FLAG_COLUMNS - 2;
 const LONGEST_DEFAULT = 60;
 
 function usageOf(flag: string, { kind }: OptionRow): string {
@@ -31,8 +32,14 @@ function helpEntry(usage: string, text: string): string {
 export function optionsHelp(command: Command): string {
   const groups = Object.entries(OPTION_GROUPS).map(([title, rows]) => {
     const entries = Object.entries(rows).map(([flag, row]) => {
-      const fallback = defaultOf(row) && `default ${defaultOf(row)}; `;
-      return helpEntry(usageOf(flag, row), `${row.help} (${fallback}${variableOf(flag, row)})`);
+      const fallback = defaultOf(row) && `default: ${defaultOf(row)}, `;
+      // In the style of the other commands' help.
+      const usage = usageOf(flag, row).replace(
+        / (.*)/,
+        (_, value: string) => ` <${value.replaceAll(/\b[A-Z]+\b/g, (word) => word.toLowerCase())}>`,
+      );
+      const help = row.help.replace(/^[A-Z][a-z]*\b/, (word) => word.toLowerCase());
+      return helpEntry(usage, `${help} (${fallback}env: ${variableOf(flag, row)})`);
     });
     return `${title}:\n${entries.join('\n')}`;
   });
@@ -40,7 +47,7 @@ export function optionsHelp(command: Command): string {
   return [
     `Usage:\n${USAGES.replaceAll('lastcall agent', `lastcall ${command.name()}`)}`,
     command.description(),
-    ...own,
+    ...(own.length > 0 ? [`Options:\n${own.join('\n')}`] : []),
     ...groups,
     SYNTAX,
   ].join('\n\n');

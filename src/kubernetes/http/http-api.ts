@@ -129,12 +129,16 @@ export class HttpApi implements Api {
   #explained(error: unknown, signal: AbortSignal): unknown {
     if (signal.aborted) return signal.reason;
     if (error instanceof ApiError || error instanceof UsageError) return error;
-    const cure = /CERT|SIGNATURE/.test(codeOf(error) ?? '')
-      ? ". Check the kubeconfig's certificate-authority"
-      : '';
-    const message = `Kubernetes API at ${this.#cluster.server.origin}: ${messageOf(error)}${cure}`;
+    const message = `Kubernetes API at ${this.#cluster.server.origin}: ${messageOf(error)}${cureFor(codeOf(error))}`;
     return new (error instanceof TimeoutError ? TimeoutError : Error)(message, { cause: error });
   }
+}
+
+function cureFor(code = ''): string {
+  if (/CERT|SIGNATURE/.test(code)) return ". Check the kubeconfig's certificate-authority";
+  return /ECONNREFUSED|ENOTFOUND|UNREACH/.test(code)
+    ? '. Check that it is up, and that this is the right context'
+    : '';
 }
 
 /** How long an overloaded server asks for. A disruption budget's 429 is an answer, which the caller must see. */
