@@ -1,7 +1,7 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { codeOf } from '../errors/errors.ts';
-import type { InputError } from '../input/problem.ts';
+import { InputError } from '../input/problem.ts';
 import { unreadable } from '../input/source.ts';
 
 const READABLE = /\.(?:ya?ml|json|nomad|hcl)$/i;
@@ -28,8 +28,10 @@ export function* filesAt(paths: string[]): Generator<Found | InputError, void, v
         if (!name.startsWith('.') && name !== 'node_modules') yield* visit(join(path, name), false);
       }
     } catch (error) {
+      if (named && codeOf(error) === 'ENOENT')
+        yield new InputError(path, undefined, 'there is no such file or folder');
       // A link that leads nowhere hides nothing.
-      if (named || !['ENOENT', 'ELOOP'].includes(codeOf(error) ?? '')) yield unreadable(path, error);
+      else if (named || !['ENOENT', 'ELOOP'].includes(codeOf(error) ?? '')) yield unreadable(path, error);
     }
   }
   for (const path of paths) yield* visit(path, true);

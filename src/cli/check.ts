@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { setMaxListeners } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
 import manifest from '../../package.json' with { type: 'json' };
 import { check } from '../check/check.ts';
@@ -34,14 +35,7 @@ async function run(written: string[], flags: CheckFlags): Promise<number> {
   if (flags.cluster) await fromCluster(flags, inventory, findings);
   const { problems, objects } = inventory;
   for (const { message } of problems) tell(`error: ${harmless(message)}`);
-  if (objects === 0 && problems.length === 0) {
-    const where = flags.cluster
-      ? 'the cluster'
-      : paths.map((path) => (path === STDIN ? 'standard input' : path)).join(', ');
-    throw new UsageError(
-      `there is nothing to check in ${where}: no Kubernetes object, Nomad job or group file`,
-    );
-  }
+  if (objects === 0 && problems.length === 0) throw new UsageError(nothingIn(paths, flags));
 
   const drawings = check(inventory, settings, findings);
   const explained = flags.explain === undefined ? undefined : workloadsNamed(flags.explain, drawings);
@@ -65,10 +59,22 @@ async function run(written: string[], flags: CheckFlags): Promise<number> {
   return fresh.some(({ severity }) => failing.includes(severity)) ? 1 : 0;
 }
 
+function nothingIn(paths: string[], { cluster, namespace }: CheckFlags): string {
+  const places = paths.map((path) => (path === STDIN ? 'standard input' : path));
+  if (cluster) places.push(namespace ? `the namespace ${namespace}` : 'the cluster');
+  const hint =
+    paths.length > 0
+      ? 'no Kubernetes object, Nomad job or group file'
+      : `check the ${namespace ? 'name' : 'context'}`;
+  return `there is nothing to check in ${places.join(', ')}: ${hint}`;
+}
+
 async function fromCluster(flags: CheckFlags, inventory: Inventory, findings: Findings): Promise<void> {
   const { readCluster } = await import('../check/cluster.ts');
   const { client } = await connect({ ...flags, dryRun: true });
   const lists = new AbortController();
+  // Every kind is listed at once, and each request listens.
+  setMaxListeners(0, lists.signal);
   try {
     await readCluster(client, flags.namespace, { inventory, findings, signal: lists.signal });
   } finally {

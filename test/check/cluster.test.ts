@@ -35,7 +35,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall check against a real
       'error pdb-blocks-eviction PodDisruptionBudget/shop/web',
       'warning delay-too-short Deployment/shop/web',
     ];
-    expect(live.code).toBe(1);
+    expect(live).toMatchObject({ code: 1, stderr: '' });
     expect(verdictsIn(live).toSorted()).toEqual(expected);
     for (const format of ['yaml', 'json']) {
       const dump = await plane.kubectl([
@@ -119,7 +119,10 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall check against a real
       stdout: '',
       stderr: expect.stringContaining('Grant it the RBAC rule'),
     });
-    expect((await check(plane.kubeconfig, '-n', 'absent')).code).toBe(2);
+    expect(await check(plane.kubeconfig, '-n', 'absent')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('in the namespace absent'),
+    });
   });
 
   test("passes a Deployment once kubectl has applied budget's patch", async ({ expect }) => {

@@ -90,7 +90,7 @@ describe.concurrent('lastcall check', () => {
       expect.stringMatching(/^error: broken\.yaml:2: bad indentation/),
       expect.stringMatching(/^error: chart\.yaml:3: this is a template/),
       expect.stringMatching(/^error: envsubst\.yaml:6: spec\.replicas must be .* render it first$/),
-      'error: absent.yaml: there is no such file',
+      'error: absent.yaml: there is no such file or folder',
     ]);
     expect(stdout).toMatch(/web\.yaml:\d+: error[^]*5 inputs could not be read/);
   });
