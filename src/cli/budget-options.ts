@@ -77,13 +77,13 @@ export function addBudgetOptions(command: Command): Command {
 
 function parseCount(text: string): number {
   if (/^[1-9]\d{0,3}$/.test(text.trim())) return Number(text);
-  throw new UsageError('It must be a whole number from 1 to 9999.');
+  throw new UsageError('it must be a whole number from 1 to 9999');
 }
 
 function parseName(text: string): BudgetFlags['configmap'] {
   const [, namespace, name] = /^([a-z\d][a-z\d-]{0,62})\/([a-z\d][a-z\d.-]{0,252})$/.exec(text) ?? [];
   if (namespace && name) return { namespace, name };
-  throw new UsageError('Write it as NAMESPACE/NAME, in lower case.');
+  throw new UsageError('write it as NAMESPACE/NAME, in lower case');
 }
 
 /** With none of these, the cluster is asked. */

@@ -120,7 +120,7 @@ function addSwitch(command: Command, option: Option, more: Record<string, boolea
 /** An empty one, as from an unset shell variable, would drain the whole cluster or wait for ever. */
 function narrowSelector(text: string, of: 'node' | 'pod'): Selector {
   const selector = parseSelector(text);
-  if (selector.length === 0) throw new UsageError(`It is empty, and would select every ${of}.`);
+  if (selector.length === 0) throw new UsageError(`it is empty, and would select every ${of}`);
   return selector;
 }
 

@@ -23,7 +23,9 @@ export function define(command: Command): void {
 /** Resolves to whether it went well. */
 async function drain(names: string[], flags: DrainFlags): Promise<boolean> {
   if (names.length > 0 === (flags.selector !== undefined)) {
-    throw new UsageError('name the nodes to drain or pass --selector, but not both');
+    throw new UsageError(
+      `name the nodes to drain or pass --selector${names.length > 0 ? ', but not both' : ''}`,
+    );
   }
   if (flags.dryRun && (flags.report !== undefined || flags.undo)) {
     throw new UsageError(
