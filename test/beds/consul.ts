@@ -23,7 +23,9 @@ export async function startConsul({ token } = {}) {
   const address = `127.0.0.1:${ports.http}`;
 
   async function get(path) {
-    const reply = await fetch(`http://${address}/v1/${path}`, { headers: token && { 'x-consul-token': token } });
+    const reply = await fetch(`http://${address}/v1/${path}`, {
+      headers: token && { 'x-consul-token': token },
+    });
     if (!reply.ok) throw new Error(`${path}: ${reply.status} ${await reply.text()}`);
     return reply.json();
   }
@@ -36,7 +38,8 @@ export async function startConsul({ token } = {}) {
     /** The instances that a client of the service is sent to. */
     healthy: async (name) => (await get(`health/service/${name}?passing`)).map((it) => it.Service),
     /** The instances that are registered, in maintenance or not. */
-    registered: async (name) => Object.values(await get('agent/services')).filter((it) => it.Service === name),
+    registered: async (name) =>
+      Object.values(await get('agent/services')).filter((it) => it.Service === name),
     /** Makes it take connections and never answer, until the returned function is called. */
     freeze() {
       agent.child.kill('SIGSTOP');

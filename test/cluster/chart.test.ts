@@ -16,10 +16,19 @@ let cluster, cloud, aws;
 beforeAll(async () => {
   cluster = await startRealCluster();
   const buildArgs = { BASE_IMAGE: await cluster.nodeImage() };
-  await cluster.buildImage({ tag: 'localhost/lastcall:test', dockerfile: 'deploy/Dockerfile', context: ROOT, buildArgs });
+  await cluster.buildImage({
+    tag: 'localhost/lastcall:test',
+    dockerfile: 'deploy/Dockerfile',
+    context: ROOT,
+    buildArgs,
+  });
   cloud = new AwsStandIn(systemClock);
   aws = await serveAws(cloud, { host: cluster.address });
-  cloud.groups.add({ name: 'workers', terminatingMs: 1000, hooks: [{ name: 'drain', target: 'queue', timeoutMs: HOOK_TIMEOUT_MS }] });
+  cloud.groups.add({
+    name: 'workers',
+    terminatingMs: 1000,
+    hooks: [{ name: 'drain', target: 'queue', timeoutMs: HOOK_TIMEOUT_MS }],
+  });
   for (const { instanceId } of cluster.nodes) cloud.groups.addInstance('workers', { id: instanceId });
   cloud.onDeath((id) => void cluster.nodes.find(({ instanceId }) => instanceId === id).kill());
 });
@@ -30,7 +39,8 @@ afterAll(async () => {
 });
 
 const kubectl = async (line) => cluster.kubectl(['-n', namespace, ...line.split(' ')]).exited;
-const agentLogs = async () => (await kubectl('logs --tail=100 --prefix -l app.kubernetes.io/name=lastcall')).stdout;
+const agentLogs = async () =>
+  (await kubectl('logs --tail=100 --prefix -l app.kubernetes.io/name=lastcall')).stdout;
 
 function install(release, values) {
   const common = {
@@ -49,7 +59,11 @@ async function startWork(name, nodeName, seconds) {
   const containers = [{ name, image: BUSYBOX_IMAGE, imagePullPolicy: 'Never', command }];
   // The finalizer keeps the pod, and so its exit code, to be read.
   const metadata = { name, namespace, finalizers: ['test.invalid/keep'] };
-  await cluster.create({ kind: 'Pod', metadata, spec: { nodeName, containers, terminationGracePeriodSeconds: 60 } });
+  await cluster.create({
+    kind: 'Pod',
+    metadata,
+    spec: { nodeName, containers, terminationGracePeriodSeconds: 60 },
+  });
   const state = async () => (await cluster.get('Pod', name, namespace)).status.containerStatuses[0].state;
   await until(async () => (await state()).running);
   return async function exitCode() {
@@ -76,12 +90,20 @@ test("the leader's own node is scaled in: no hook expires, and the drain finishe
   cloud.groups.scaleIn(going.instanceId);
   expect(await exitCode()).toBe(0);
   const action = await until(() => cloud.hooks.actions.find(({ outcome }) => outcome));
-  expect({ ...action, logs: await agentLogs() }).toMatchObject({ instanceId: going.instanceId, outcome: 'CONTINUE' });
+  expect({ ...action, logs: await agentLogs() }).toMatchObject({
+    instanceId: going.instanceId,
+    outcome: 'CONTINUE',
+  });
   expect(action.endedAt - action.startedAt).toBeGreaterThan(HOOK_TIMEOUT_MS);
   expect(await holder()).not.toBe(leader.metadata.name);
   // Its kubelet may lose power between reporting the pod's end and removing it.
-  expect((await cluster.get('Pod', leader.metadata.name, namespace))?.status.phase).toBeOneOf(['Succeeded', undefined]);
-  await until(async () => /CordonAndDrain [^]*PostDrain /.test((await kubectl(`describe node ${going.name}`)).stdout));
+  expect((await cluster.get('Pod', leader.metadata.name, namespace))?.status.phase).toBeOneOf([
+    'Succeeded',
+    undefined,
+  ]);
+  await until(async () =>
+    /CordonAndDrain [^]*PostDrain /.test((await kubectl(`describe node ${going.name}`)).stdout),
+  );
   expect(deniedByTemplate(cloud.calls)).toEqual([]);
 });
 

@@ -7,7 +7,10 @@ import { until } from './processes.ts';
  * Keep-alive clients that POST one request after another and never retry. The load ends at `stop()`,
  * and by itself after `maxRequests` or `maxMs`, which then counts as a failure.
  */
-export function startLoad(url, { clients = 8, pauseMs = 10, headers = {}, maxRequests = 200_000, maxMs = 300_000 } = {}) {
+export function startLoad(
+  url,
+  { clients = 8, pauseMs = 10, headers = {}, maxRequests = 200_000, maxMs = 300_000 } = {},
+) {
   const agent = new Agent({ keepAlive: true });
   const end = performance.now() + maxMs;
   /** `answers` counts the successful replies by their body; `failures` says why each other one failed. */

@@ -14,6 +14,9 @@ export const ALLOWED_ACTIONS = Resources.AgentPolicy.Properties.PolicyDocument.S
 
 /** The actions in an AWS stand-in's `calls` that the template's policy would deny. */
 export function deniedByTemplate(calls) {
-  if (calls.length === 0) throw new Error('no call was made, so there is nothing to check the policy against');
-  return [...new Set(calls.map(({ permission }) => permission))].filter((action) => !ALLOWED_ACTIONS.includes(action));
+  if (calls.length === 0)
+    throw new Error('no call was made, so there is nothing to check the policy against');
+  return [...new Set(calls.map(({ permission }) => permission))].filter(
+    (action) => !ALLOWED_ACTIONS.includes(action),
+  );
 }
