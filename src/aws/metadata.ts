@@ -1,5 +1,5 @@
 import { Agent, request } from 'node:http';
-import { messageOf, UsageError } from '../errors/errors.ts';
+import { codeOf, messageOf, UsageError } from '../errors/errors.ts';
 import type { Clock } from '../time/clock.ts';
 import { HOUR, MINUTE, SECOND } from '../time/duration.ts';
 import { retry } from '../time/retry.ts';
@@ -56,7 +56,9 @@ export class MetadataClient {
       return await retry(this.#clock, { signal, onFailure }, () => this.#readOnce(path, signal));
     } catch (error) {
       signal.throwIfAborted();
-      throw new Error(`cannot read instance metadata at ${this.#base}: ${messageOf(error)}`, {
+      const unreachable = error instanceof TimeoutError || codeOf(error) !== undefined;
+      const cure = unreachable ? '. It answers only on the EC2 instance itself' : '';
+      throw new Error(`cannot read instance metadata at ${this.#base}: ${messageOf(error)}${cure}`, {
         cause: error,
       });
     }

@@ -100,7 +100,7 @@ async function abandon({ fleet, log }: DrainRun, node: string): Promise<void> {
   try {
     await persistently((signal) => fleet.abandon(node, signal));
   } catch (error) {
-    log.warn({ node }, `Could not tidy up: ${messageOf(error)}. Drain the node again, or pass --undo`);
+    log.warn({ node }, `could not tidy up: ${messageOf(error)}. Drain the node again, or pass --undo`);
   }
 }
 

@@ -6,6 +6,7 @@ import { NODES } from '../kubernetes/resources.ts';
 import { WatchCache } from '../kubernetes/watch-cache.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { Clock } from '../time/clock.ts';
+import { isWorthLogging } from '../time/retry.ts';
 import { hostNodeOf, instanceIdOf, type KubernetesNode } from './host-node.ts';
 
 export interface NodesOptions {
@@ -48,9 +49,9 @@ export class Nodes {
         if (before && before.instanceId !== after?.instanceId) this.#remove(before, cache.values());
         if (after) this.#put(after, -Infinity);
       },
-      onFailure: (error) => {
+      onFailure: (error, failures) => {
         if (!listed && refusedWith(error, 401, 403)) return false;
-        log.warn(`cannot watch Nodes: ${messageOf(error)}`);
+        if (isWorthLogging(failures)) log.warn(`cannot watch Nodes: ${messageOf(error)}`);
         return true;
       },
     });

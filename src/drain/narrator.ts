@@ -5,17 +5,17 @@ import { obstacleTo } from './plan/replacement.ts';
 import type { DrainState, Plan, PodAction, Refusal } from './plan/state.ts';
 
 const WORDS = {
-  evict: { doing: 'evict the pod', level: 'debug', done: 'Evicted the pod' },
-  delete: { doing: 'delete the pod', level: 'debug', done: 'Deleted the pod' },
+  evict: { doing: 'evict the pod', level: 'debug', done: 'evicted the pod' },
+  delete: { doing: 'delete the pod', level: 'debug', done: 'deleted the pod' },
   detach: {
     doing: 'replace the pod first',
     level: 'info',
-    done: 'Starting a replacement before the eviction',
+    done: 'starting a replacement before the eviction',
   },
   reattach: {
     doing: 'give the pod back',
     level: 'warn',
-    done: 'No replacement was Ready in time: evicting as usual',
+    done: 'no replacement was Ready in time: evicting as usual',
   },
 } as const;
 
@@ -29,22 +29,22 @@ export class Narrator {
   }
 
   planned(state: DrainState, { left, actions }: Plan): void {
-    for (const { pod, reason, notable } of left) if (notable) this.#once(pod, `Leaving the pod: ${reason}`);
+    for (const { pod, reason, notable } of left) if (notable) this.#once(pod, `leaving the pod: ${reason}`);
     for (const action of actions) {
       const obstacle = action.do === 'evict' && obstacleTo(state, action.pod);
-      if (obstacle) this.#once(action.pod, `Not replacing the pod first: ${obstacle}`);
+      if (obstacle) this.#once(action.pod, `not replacing the pod first: ${obstacle}`);
     }
   }
 
   succeeded(action: PodAction): void {
     const fields = { pod: keyOf(action.pod) };
-    if (action.do === 'delete' && action.forced) this.#log.warn(fields, 'Deleted the pod as the last resort');
+    if (action.do === 'delete' && action.forced) this.#log.warn(fields, 'deleted the pod as the last resort');
     else this.#log[WORDS[action.do].level](fields, WORDS[action.do].done);
   }
 
   refused(action: PodAction, { kind, message }: Refusal): void {
     const level = kind === 'disruption-budget' ? 'debug' : 'warn';
-    this.#log[level]({ pod: keyOf(action.pod) }, `Could not ${WORDS[action.do].doing}: ${message}`);
+    this.#log[level]({ pod: keyOf(action.pod) }, `could not ${WORDS[action.do].doing}: ${message}`);
   }
 
   #once(pod: DrainPod, text: string): void {

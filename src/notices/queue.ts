@@ -7,15 +7,13 @@ import { DeniedError } from '../errors/remote.ts';
 import type { NoticeSource } from '../termination/notice.ts';
 import type { Clock } from '../time/clock.ts';
 import { SECOND } from '../time/duration.ts';
-import { retry } from '../time/retry.ts';
+import { isWorthLogging, retry } from '../time/retry.ts';
 import { childScope } from '../time/wait.ts';
 import { Inbox, type InboxOptions } from './inbox.ts';
 
 const MOST_MESSAGES = 10;
 const LONG_POLL_SECONDS = 20;
 const MOST_POLLS = 12;
-/** Every so many failures in a row are logged: about one a minute. */
-const FAILURES_PER_LINE = 15;
 
 export interface QueueOptions extends InboxOptions {
   clock: Clock;
@@ -48,7 +46,7 @@ export function queueSource(options: QueueOptions): NoticeSource {
     onPoll?.(error);
     const fatal = everRead ? undefined : setUpError(error, aws, queue);
     if (fatal) throw fatal;
-    if (failures % FAILURES_PER_LINE === 1)
+    if (isWorthLogging(failures))
       log.warn(`cannot read the queue, and will keep trying: ${messageOf(error)}`);
   }
 

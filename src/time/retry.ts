@@ -14,6 +14,11 @@ export function backoffMs(failures: number, { firstMs, longestMs }: Backoff = DE
   return ceiling * (0.5 + Math.random() / 2);
 }
 
+/** The first of a run of failures is logged, and then about one a minute at the default back-off. */
+export function isWorthLogging(failures: number): boolean {
+  return failures % 15 === 1;
+}
+
 export interface RetryOptions {
   /** The bound: retries go on until this aborts. */
   signal: AbortSignal;

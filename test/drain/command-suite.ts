@@ -219,6 +219,6 @@ export function commandSuite(stage) {
     await scene.addSpare();
     const { code, stderr } = await scene.drain().exited;
     expect(code).toBe(0);
-    expect(stderr).toMatch(/warning: Refused evictions will be retried on a timer.*poddisruptionbudgets/);
+    expect(stderr).toMatch(/warning: refused evictions will be retried on a timer.*poddisruptionbudgets/);
   });
 }

@@ -122,7 +122,7 @@ export function replaceFirstSuite(stage) {
     const scene = await sceneWith(options);
     await add?.(scene);
     const drain = scene.drain('--replace-first');
-    await drain.said(new RegExp(`Not replacing the pod first: .*${reason}`));
+    await drain.said(new RegExp(`not replacing the pod first: .*${reason}`));
     await until(async () => (await scene.oldPod()) === undefined);
     await drain.stop();
     expect(scene.podPatches()).toEqual([]);

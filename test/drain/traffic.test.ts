@@ -197,7 +197,7 @@ test.for([
     const drain = sim.start(HOLD);
     await sim.advance(200);
     expectSoonAfter(drain.drainedAt, atS);
-    expect(sim.warnings()).toEqual([expect.stringContaining('Its load balancers cannot be looked up')]);
+    expect(sim.warnings()).toEqual([expect.stringContaining('its load balancers cannot be looked up')]);
   },
 );
 

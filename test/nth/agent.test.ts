@@ -176,7 +176,7 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
       const agent = await startOnNode(stage, machine);
       stage.cloud.groups.scaleIn(machine.id);
       await agent.said('released');
-      expect(agent.stderr).toContain('Its load balancers cannot be looked up');
+      expect(agent.stderr).toContain('its load balancers cannot be looked up');
       expect([web.exitCode, stage.cloud.calls]).toEqual([0, []]);
     });
 

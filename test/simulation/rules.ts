@@ -65,6 +65,8 @@ export const RULES = {
       const limits = [[machine.spotAt, machine.spotAt + 2 * MINUTE]];
       if (action && !scenario.group.retainsAbandoned) {
         limits.push([machine.scaledInAt, earliestEndOfHold(machine, action, scenario)]);
+        const lastHeartbeatAt = action.heartbeats.findLast((time) => time <= at) ?? action.startedAt;
+        if (at - lastHeartbeatAt > 30 * SECOND) limits.push([0, lastHeartbeatAt + scenario.hook.timeoutMs]);
         limits.push([0, action.startedAt + scenario.policy.stallTimeoutMs], [0, action.endedAt]);
       }
       const due = ([noticeAt, deadline]) =>

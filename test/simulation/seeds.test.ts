@@ -35,8 +35,8 @@ describe('the rules catch code that is broken on purpose', () => {
     [
       'no disruption budget is bypassed',
       'termination/machine/decide.ts',
-      "stalled ? 'now' : 'by-deadline'",
-      "'now'",
+      "'now' : 'by-deadline'",
+      "'now' : 'now'",
     ],
     ['nothing foreign is touched', 'termination/hold/hooks.ts', ' && candidates.length === 1', ''],
     ['every termination ends', 'termination/expiry.ts', ' || now >= endOf(notice)', ''],

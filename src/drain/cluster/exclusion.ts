@@ -54,7 +54,7 @@ export function isAltered(node: Marked): boolean {
 }
 
 export const ALTERED: string =
-  `Its annotation ${RECORD} is not as lastcall wrote it, so the node will rejoin no load balancer that it has left. ` +
+  `its annotation ${RECORD} is not as lastcall wrote it, so the node will rejoin no load balancer that it has left. ` +
   `Find out who changed that. To put the node back, register it by hand and remove any label ${EXCLUSION_LABEL}`;
 
 export function excludePatch(exclusion: Exclusion, labelValue: string): object {

@@ -7,12 +7,12 @@ import * as facts from './facts.ts';
 import type { FeedKind } from './feed.ts';
 import { drainPodOf, siblingOf, type DrainPod, type Sibling } from './pod.ts';
 
-const NO_REPLACEMENTS = 'Pods will not be replaced first';
+const NO_REPLACEMENTS = 'pods will not be replaced first';
 
 export const NODE_PODS: FeedKind<Pod, DrainPod> = {
   resource: PODS,
   project: drainPodOf,
-  ifDenied: 'The node cannot be drained',
+  ifDenied: 'the node cannot be drained',
 };
 
 export const SIBLINGS: FeedKind<Pod, Sibling> = {
@@ -26,7 +26,7 @@ export const NODE: FeedKind<Node, facts.NodeFacts> = {
   resource: NODES,
   project: facts.nodeFactsOf,
   groupsOf: (node) => [node.name],
-  ifDenied: 'The node will not leave its load balancers, and its DaemonSet pods will not be stopped',
+  ifDenied: 'the node will not leave its load balancers, and its DaemonSet pods will not be stopped',
 };
 
 export const BUDGETS: FeedKind<DisruptionBudget, Budget> = {
@@ -34,7 +34,7 @@ export const BUDGETS: FeedKind<DisruptionBudget, Budget> = {
   project: budgetOf,
   groupsOf: (budget) => [budget.namespace],
   topicOf: (after, before) => (after.generation === before.generation ? after.key : undefined),
-  ifDenied: 'Refused evictions will be retried on a timer, not when their disruption budget opens',
+  ifDenied: 'refused evictions will be retried on a timer, not when their disruption budget opens',
 };
 
 export const REPLICA_SETS: FeedKind<Stored<Generated.V1ReplicaSet>, facts.ReplicaSet> = {
@@ -55,14 +55,14 @@ export const CLAIMS: FeedKind<Stored<Generated.V1PersistentVolumeClaim>, facts.C
   project: facts.claimOf,
   groupsOf: (claim) => [claim.name],
   ifDenied:
-    'Pods with volumes will not be replaced first, and the volumes of pods that stay will be waited for',
+    'pods with volumes will not be replaced first, and the volumes of pods that stay will be waited for',
 };
 
 export const ATTACHMENTS: FeedKind<Stored<Generated.V1VolumeAttachment>, facts.Attachment> = {
   resource: resource('storage.k8s.io/v1', 'volumeattachments'),
   project: facts.attachmentOf,
   groupsOf: (attachment) => [attachment.nodeName],
-  ifDenied: 'Nodes will be released without waiting for their volumes to detach',
+  ifDenied: 'nodes will be released without waiting for their volumes to detach',
 };
 
 /** A group of Services that no namespace can be called. */

@@ -85,7 +85,7 @@ export class NodeTraffic {
     if (this.#sighting.state === 'looking' && (denied || failures >= limit)) {
       const consequence =
         'so the node waits a fixed time, and only if a LoadBalancer Service shows it to be a target';
-      this.#owner.log.warn(`Its load balancers cannot be looked up, ${consequence}: ${messageOf(error)}`);
+      this.#owner.log.warn(`its load balancers cannot be looked up, ${consequence}: ${messageOf(error)}`);
       this.#update({ state: 'blind' });
     }
     return !denied;
@@ -112,7 +112,7 @@ export class NodeTraffic {
       await this.#engine.balancers?.deregister(target, this.#instanceId ?? '', signal);
     } catch (error) {
       if (!(error instanceof DeniedError)) throw error;
-      log.warn(`The node cannot be taken out of load balancer ${target.name}: ${messageOf(error)}`);
+      log.warn(`the node cannot be taken out of load balancer ${target.name}: ${messageOf(error)}`);
       return change({ denied: true });
     }
     timeline.mark('withdraw', `load balancer ${target.name}`, 'deregistered the node');
@@ -130,7 +130,7 @@ export class NodeTraffic {
     } catch (error) {
       const problem = messageOf(error);
       if (problem !== this.#sighting.problem)
-        log.warn(`Could not take the node out of its load balancers: ${problem}`);
+        log.warn(`could not take the node out of its load balancers: ${problem}`);
       this.#update({ problem });
       await sleep(this.#engine.clock, backoffMs(4), signal).catch(() => {});
     }

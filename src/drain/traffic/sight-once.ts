@@ -18,7 +18,7 @@ export async function sightOnce(
     return { state: 'seen', targets, lastHealthyIn: balancers.lastHealthyIn(node.instanceId) };
   } catch (error) {
     signal.throwIfAborted();
-    log.warn({ node: nodeName }, `Its load balancers cannot be looked up: ${messageOf(error)}`);
+    log.warn({ node: nodeName }, `its load balancers cannot be looked up: ${messageOf(error)}`);
     return BLIND;
   }
 }

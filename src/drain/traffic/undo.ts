@@ -22,7 +22,7 @@ export async function undoTraffic(
   if (exclusion?.labelled) await client.patch(NODES, { name }, UNLABEL_PATCH, { signal });
   for (const place of record?.places ?? []) {
     const warn = (why: string) =>
-      log.warn({ node: name }, `Register the node with load balancer ${place.name}: ${why}`);
+      log.warn({ node: name }, `register the node with load balancer ${place.name}: ${why}`);
     if (balancers === undefined || instanceId === undefined) warn('AWS is not set up here');
     else {
       await balancers.register(place, instanceId, signal).catch((error: unknown) => {
