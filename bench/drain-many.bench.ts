@@ -28,7 +28,7 @@ export default async function drainFullNode() {
   console.log(
     `From the command's start: one run of kubectl, which its own rate limit sets, and the median of ${RUNS} of ` +
       'lastcall. Requests are from the audit log. The kubelet is a stand-in: with a real one on two cores the ' +
-      'node is the limit, and the gain shrinks to about 2x.\n',
+      'node is the limit, and most of the gain is lost.\n',
   );
   printTable([
     row('Last eviction', 'lastEvictionMs', inSeconds, '10x'),
