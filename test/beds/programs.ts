@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 
@@ -14,7 +14,7 @@ export const TOOLSETS = {
     programs: ['moto_server'],
     conda: ['moto=5.1.22', 'python=3.12', 'flask', 'flask-cors', 'jsonpath-ng'],
   },
-  'cfn-lint': { programs: ['cfn-lint'], conda: ['cfn-lint'] },
+  'cfn-lint': { programs: ['cfn-lint'], conda: ['cfn-lint=1.47.1', 'python=3.12'], mend: mendCfnLint },
   promtool: { programs: ['promtool'], debian: 'prometheus' },
   nomad: { programs: ['nomad'], conda: ['nomad=1.11.3'] },
   consul: { programs: ['consul'], conda: ['consul'] },
@@ -72,6 +72,7 @@ export function install(toolset) {
         ...conda,
       ]);
     else unpackDebian(debian, programs, folder);
+    TOOLSETS[toolset].mend?.(folder);
     writeFileSync(join(folder, '.complete'), '');
     if (!locate(toolset)) throw new Error('its package did not hold the programs');
   } catch (error) {
@@ -106,6 +107,12 @@ LD_LIBRARY_PATH="$root/usr/lib/$(uname -m)-linux-gnu:$root/usr/lib" exec "$root/
 `;
     writeFileSync(join(folder, 'bin', each), launcher, { mode: 0o755 });
   }
+}
+
+/** The launcher in conda-forge's package imports a module that cfn-lint no longer has. */
+function mendCfnLint(folder) {
+  const launcher = join(folder, 'bin/cfn-lint');
+  writeFileSync(launcher, readFileSync(launcher, 'utf8').replace('cfnlint.__main__', 'cfnlint.runner'));
 }
 
 function run(command, args, cwd) {
