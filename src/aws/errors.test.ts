@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { expect, test } from 'vitest';
+import { ThrottledError } from '../errors/remote.ts';
 import { explain, NO_CREDENTIALS } from './errors.ts';
 
 const explained = (name, message) =>
@@ -25,4 +26,19 @@ test('a role that cannot be assumed is not taken for a missing permission', () =
 
 test("an encrypted queue's denial names the key's permission", () => {
   expect(explained('KmsAccessDenied', 'no').permission).toBe('kms:Decrypt');
+});
+
+test("an emulator's lack of a call is named, and cannot pass for a complaint about its input", () => {
+  const localStack = Object.assign(new Error('not yet implemented or pro feature'), {
+    name: 'InternalFailure',
+    $metadata: { httpStatusCode: 501 },
+  });
+  for (const error of [explained('InvalidAction', 'no'), explain('sqs:ReceiveMessage', localStack)]) {
+    expect(error.code).toBe('NotImplemented');
+    expect(error.message).toContain('the AWS endpoint does not implement sqs:ReceiveMessage');
+  }
+});
+
+test("a classic load balancer's own kind of throttling is throttling", () => {
+  expect(explained('DependencyThrottleException', 'slow down')).toBeInstanceOf(ThrottledError);
 });

@@ -16,15 +16,22 @@ export class AwsError extends Error {
 /** There are no credentials, or AWS does not accept them. */
 export const NO_CREDENTIALS = 'NoCredentials';
 
+/** The endpoint is an emulator, such as LocalStack, that lacks the call. */
+const NOT_IMPLEMENTED = 'NotImplemented';
+
 const DENIED = /^(AccessDenied(Exception)?|UnauthorizedOperation)$/;
-const THROTTLED = /^(Throttling(Exception)?|RequestLimitExceeded|RequestThrottled|KmsThrottled|OverLimit)$/;
+const THROTTLED =
+  /^(Throttling(Exception)?|DependencyThrottleException|RequestLimitExceeded|RequestThrottled|KmsThrottled|OverLimit)$/;
 const REJECTED_CREDENTIALS =
   /^(InvalidClientTokenId|UnrecognizedClientException|AuthFailure|ExpiredToken(Exception)?|SignatureDoesNotMatch|InvalidSignatureException|InvalidSecurity|InvalidIdentityTokenException)$/;
 
 /** The fault is AWS's own or the account's, so another machine would fare no better. */
 export function isAnswer(error: unknown): boolean {
   if (error instanceof AwsError)
-    return /^(Internal(Failure|Error)|ServiceUnavailable|Unavailable|ResourceContention)/.test(error.code);
+    return (
+      /^(Internal(Failure|Error)|ServiceUnavailable|Unavailable|ResourceContention)/.test(error.code) ||
+      error.code === NOT_IMPLEMENTED
+    );
   return error instanceof DeniedError || error instanceof ThrottledError;
 }
 
@@ -50,6 +57,19 @@ export function explain(call: AwsCall, error: unknown): Error {
   if (code === 'CredentialsProviderError') {
     const cure = 'give this process an IAM role, or set AWS_PROFILE';
     return new AwsError(NO_CREDENTIALS, `there are no AWS credentials for ${permission}: ${cure} (${said})`);
+  }
+  const status = (error as { $metadata?: { httpStatusCode?: number } } | undefined)?.$metadata
+    ?.httpStatusCode;
+  if (code === 'InvalidAction' || status === 501) {
+    return new AwsError(NOT_IMPLEMENTED, `the AWS endpoint does not implement ${permission}: ${said}`);
+  }
+  // The SDK would blame its parser for the page of a proxy, or of moto.
+  if (messageOf(error).includes('Deserialization error') && status !== undefined && status >= 300) {
+    const cause = 'a proxy is in the way, or the endpoint does not implement the call';
+    return new AwsError(
+      code,
+      `${permission} failed with HTTP ${status} and a reply that is not AWS's: ${cause}`,
+    );
   }
   return new AwsError(code, `${permission} failed: ${said}`);
 }

@@ -4,6 +4,7 @@ import { pages, type Aws } from '../aws/calls.ts';
 import { AwsError } from '../aws/errors.ts';
 import { memberFinder } from '../aws/members.ts';
 import { isArnOf, type QueueAddress } from '../aws/queue-url.ts';
+import { FIGURES, TIMEOUTS_PER_HOLD } from '../budget/figures.ts';
 import type { Action, ActionReply, AutoScaling, Group, Hook } from '../termination/cloud.ts';
 import { SECOND } from '../time/duration.ts';
 
@@ -90,11 +91,14 @@ function isFinished({ StatusCode }: Activity): boolean {
 }
 
 function hookOf(hook: LifecycleHook, queue: QueueAddress | undefined): Hook {
+  // An emulator may leave the timeouts out, and zero would end the hold as it began.
+  const timeoutMs = (hook.HeartbeatTimeout ?? 0) * SECOND || FIGURES.defaultHookTimeout.ms;
+  const longestMs = Math.min(timeoutMs * TIMEOUTS_PER_HOLD, FIGURES.longestHold.ms);
   return {
     name: hook.LifecycleHookName ?? '',
     transition: hook.LifecycleTransition === 'autoscaling:EC2_INSTANCE_LAUNCHING' ? 'launch' : 'terminate',
-    timeoutMs: (hook.HeartbeatTimeout ?? 0) * SECOND,
-    globalTimeoutMs: (hook.GlobalTimeout ?? 0) * SECOND,
+    timeoutMs,
+    globalTimeoutMs: (hook.GlobalTimeout ?? 0) * SECOND || longestMs,
     target: targetOf(hook.NotificationTargetARN, queue),
   };
 }

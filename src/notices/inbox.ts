@@ -37,6 +37,8 @@ export class Inbox {
   readonly #delete: Batched<string>;
   readonly #inHand = new Map<string, InHand>();
   readonly #kept = new Set<string>();
+  /** Messages about others' machines. They are tried again, since a node may yet join. */
+  readonly #foreign = new Set<string>();
   /** The accounts whose machines we can see. A queue can be in another account than its machines. */
   readonly #accounts: Set<string | undefined>;
 
@@ -58,7 +60,8 @@ export class Inbox {
     const reading = readMessage(Body, this.#options.aws.region);
     if (reading.type !== 'notices') this.#options.count?.(reading.type);
     if (reading.type === 'irrelevant') return void this.#remove(id, receipt);
-    if (reading.type === 'foreign') return this.#keep(id, 'it is about another region');
+    if (reading.type === 'foreign')
+      return this.#keep(id, `it is about a region other than ${this.#options.aws.region}`);
     if (reading.type === 'malformed') return this.#keep(id, reading.reason);
     const unsettled = new Set(reading.notices.map((notice) => notice.id));
     const message = this.#inHand.get(id) ?? { receipt, unsettled, delivering: new Set() };
@@ -76,7 +79,14 @@ export class Inbox {
     message.delivering.delete(notice.id);
     if (disposition === 'recorded') this.#accounts.add(account);
     // Another account's machine cannot be found from here, which does not mean that it has gone.
-    if (disposition === 'stale' && !this.#accounts.has(account)) disposition = 'foreign';
+    const unseen = disposition === 'stale' && !this.#accounts.has(account);
+    if (unseen) disposition = 'foreign';
+    if (disposition === 'foreign' && !this.#foreign.has(id)) {
+      const whose = unseen ? `account ${account}, not the queue's` : 'another cluster or hook, it seems';
+      const fields = { messageId: id, instance: notice.instanceId };
+      this.#options.log.info(fields, `leaving a message on the queue: it is for ${whose}`);
+      remember(this.#foreign, id);
+    }
     this.#options.count?.(disposition);
     if (disposition !== 'foreign' && disposition !== 'deferred') message.unsettled.delete(notice.id);
     if (message.delivering.size > 0) return;
@@ -94,7 +104,11 @@ export class Inbox {
   /** It may be someone else's, or bound for a dead-letter queue. */
   #keep(id: string, reason: string): void {
     this.#options.log.warn({ messageId: id }, `leaving a message on the queue: ${reason}`);
-    const [oldest = ''] = this.#kept.add(id);
-    if (this.#kept.size > MOST_REMEMBERED) this.#kept.delete(oldest);
+    remember(this.#kept, id);
   }
+}
+
+function remember(ids: Set<string>, id: string): void {
+  const [oldest = ''] = ids.add(id);
+  if (ids.size > MOST_REMEMBERED) ids.delete(oldest);
 }

@@ -19,6 +19,8 @@ export interface Item {
 
 /** On average, half of this is lost from a spot notice. */
 const TICK_MS = 600;
+/** Two of the slowest polls, with some to spare. */
+const LONGEST_CREEP_MS = 25 * TICK_MS;
 
 const Spot = z.object({ action: z.string(), time });
 const Rebalance = z.object({ noticeTime: time });
@@ -32,25 +34,34 @@ const Maintenance = z.array(
   }),
 );
 
-export const spotItem = (): Item => ({
-  path: 'spot/instance-action',
-  everyMs: TICK_MS,
-  facts(body) {
-    const { action, time: deadline } = parseItem(this.path, Spot, body);
-    const description = `EC2 is taking the instance back, and will ${action} it`;
-    return [{ kind: 'spot', ...idsOf('spot-itn', `${action} ${deadline}`), description, deadline }];
-  },
-});
+export function spotItem(): Item {
+  const steady = steadyTime();
+  return {
+    path: 'spot/instance-action',
+    everyMs: TICK_MS,
+    facts(body) {
+      const { action, time: stated } = parseItem(this.path, Spot, body);
+      const deadline = steady(stated);
+      const description = `EC2 is taking the instance back, and will ${action} it`;
+      return [{ kind: 'spot', ...idsOf('spot-itn', `${action} ${deadline}`), description, deadline }];
+    },
+  };
+}
 
-export const rebalanceItem = (): Item => ({
-  path: 'events/recommendations/rebalance',
-  everyMs: 10 * TICK_MS,
-  facts(body) {
-    const { noticeTime: sentAt } = parseItem(this.path, Rebalance, body);
-    const description = 'EC2 expects to take the instance back soon';
-    return [{ kind: 'rebalance', ...idsOf('rebalance-recommendation', String(sentAt)), description, sentAt }];
-  },
-});
+export function rebalanceItem(): Item {
+  const steady = steadyTime();
+  return {
+    path: 'events/recommendations/rebalance',
+    everyMs: 10 * TICK_MS,
+    facts(body) {
+      const sentAt = steady(parseItem(this.path, Rebalance, body).noticeTime);
+      const description = 'EC2 expects to take the instance back soon';
+      return [
+        { kind: 'rebalance', ...idsOf('rebalance-recommendation', String(sentAt)), description, sentAt },
+      ];
+    },
+  };
+}
 
 export const maintenanceItem = (): Item => ({
   path: 'events/maintenance/scheduled',
@@ -88,4 +99,14 @@ export function scaleInItem(instanceId: string): Item {
 function idsOf(prefix: string, fact: string): Pick<Notice, 'id' | 'eventId'> {
   const id = `${prefix}-${createHash('sha256').update(fact).digest('hex')}`;
   return { id, eventId: id };
+}
+
+/** amazon-ec2-metadata-mock dates a notice afresh at each request. A time that only creeps on keeps its first value. */
+function steadyTime(): (stated: number) => number {
+  let [first, latest] = [-Infinity, -Infinity];
+  return (stated) => {
+    if (stated < latest || stated - latest > LONGEST_CREEP_MS) first = stated;
+    latest = stated;
+    return first;
+  };
 }

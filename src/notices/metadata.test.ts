@@ -157,3 +157,17 @@ test('an unreadable item is told of once, cancels nothing and holds up no other'
   expect(delivered.map(({ kind }) => kind)).toEqual(['maintenance', 'spot']);
   expect(log.entries).toMatchObject([{ level: 'warn' }]);
 });
+
+test('a notice that is dated afresh at each request is one notice, and a later one is another', async () => {
+  const { clock, delivered, run } = setUp();
+  let aheadMs = 0;
+  const at = (ms) => new Date(clock.now() + aheadMs + ms).toISOString();
+  const read = async () => JSON.stringify({ action: 'terminate', time: at(2 * MINUTE), noticeTime: at(0) });
+  const deadline = clock.now() + 2 * MINUTE;
+  run({ metadata: { read }, watch: { spot: true, rebalance: true } });
+  await clock.advance(5 * MINUTE);
+  expect(delivered).toMatchObject([{ kind: 'spot', deadline }, { kind: 'rebalance' }]);
+  aheadMs = 2 * MINUTE;
+  await clock.advance(MINUTE);
+  expect(delivered.filter(({ cancelled }) => !cancelled)).toHaveLength(4);
+});

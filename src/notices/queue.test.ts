@@ -88,7 +88,7 @@ test("what is not understood or is another region's stays, told of once; what is
 });
 
 test("another account's machine that cannot be found is not taken to be gone, unless we can see that account", async () => {
-  const { clock, cloud, outcomes, run } = setUp(({ instanceId }) =>
+  const { clock, cloud, log, outcomes, run } = setUp(({ instanceId }) =>
     instanceId === 'i-1' ? 'recorded' : 'stale',
   );
   const send = (id) =>
@@ -106,6 +106,16 @@ test("another account's machine that cannot be found is not taken to be gone, un
   send('i-1');
   await clock.advance(MINUTE);
   expect(outcomes).toEqual(['foreign', 'recorded', 'stale']);
+  expect(JSON.stringify(log.entries)).toContain('account 999988887777');
+});
+
+test("another cluster's notice is told of once, however often it comes", async () => {
+  const { clock, log, delivered, rebalance, run } = setUp(() => 'foreign');
+  void run();
+  rebalance();
+  await clock.advance(10 * MINUTE);
+  expect(delivered.length).toBeGreaterThan(10);
+  expect(log.entries).toMatchObject([{ level: 'info' }]);
 });
 
 test('polls multiply for a wave, and fall back to one', async () => {

@@ -149,6 +149,13 @@ describe.skipIf(missing('moto'))('against moto', () => {
     await expect(source(() => {}, signal)).rejects.toThrow('there is no queue');
   });
 
+  test('a call that moto lacks is a clear error', async () => {
+    const input = { AutoScalingGroupName: 'workers', LifecycleHookName: 'drain', InstanceId: 'i-1' };
+    await expect(aws.call('autoscaling:RecordLifecycleActionHeartbeat', input, signal)).rejects.toThrow(
+      /failed with HTTP 500 .* does not implement the call$/,
+    );
+  });
+
   test('machines are found by id and by tag, beside one that does not exist', async () => {
     const tag = {
       'TagSpecification.1.ResourceType': 'instance',
