@@ -84,8 +84,9 @@ export class Deliberation {
     if (movedMs > BRIEF_MS || (progress?.stopped ?? 0) > (this.progress?.stopped ?? 0))
       this.#idle.while(false);
     const idleMs = this.#idle.while(hold?.open === true);
-    // A drain that is about to start again has yet to say whether anything moves.
-    const restarting = progress === undefined && node === 'cordoned';
+    // A drain that is about to start again, here or after a takeover, has yet to say whether anything moves.
+    const due = node === 'cordoned' || (node === 'schedulable' && this.decision.terms !== undefined);
+    const restarting = progress === undefined && due;
     return leading && !busy(progress) && !restarting ? idleMs : 0;
   }
 }
