@@ -16,8 +16,13 @@ const node = (ID, more) => ({
   ...more,
 });
 
-function drained(Status, hold) {
-  const record = formatRecord({ version: 1, notices: [], hold, status: { phase: 'release', blockers: [] } });
+function drained(Status, released) {
+  const record = formatRecord({
+    version: 1,
+    notices: [],
+    released,
+    status: { phase: 'release', blockers: [] },
+  });
   const { Meta } = drainOrder(node('a'), { record, keepsSystemJobs: false }, 0).write;
   const Events = [{ Message: 'Node drain complete' }];
   return node('a', { Status, SchedulingEligibility: 'ineligible', LastDrain: { Meta }, Events });
@@ -50,9 +55,9 @@ test('a dead node can still be looked up, but does not count towards the cluster
 });
 
 test.each([
-  ['down', { result: 'CONTINUE' }, 0],
-  ['down', {}, 1],
-  ['ready', { result: 'CONTINUE' }, 1],
-])('a node that is %s with the hold %j is listed %i times', async (status, hold, count) => {
-  expect((await hostOver(drained(status, hold))).nodes()).toHaveLength(count);
+  ['down', true, 0],
+  ['down', undefined, 1],
+  ['ready', true, 1],
+])('a node that is %s with released %s is listed %i times', async (status, released, count) => {
+  expect((await hostOver(drained(status, released))).nodes()).toHaveLength(count);
 });

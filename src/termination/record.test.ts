@@ -44,6 +44,7 @@ const VERSION_1 = {
   rebooted: true,
   stalled: true,
   outcome: 'unfinished',
+  released: true,
   status: {
     phase: 'stop',
     deadline: '2027-01-01T10:02:00.000Z',

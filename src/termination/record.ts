@@ -59,6 +59,8 @@ const record = z.object({
   rebooted: z.optional(z.boolean()),
   stalled: z.optional(z.boolean()),
   outcome: z.optional(z.enum(['drained', 'unfinished'])),
+  /** The machine is free to go, even where no hook was seen to be completed. */
+  released: z.optional(z.boolean()),
   status,
 });
 

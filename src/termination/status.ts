@@ -3,7 +3,7 @@ import { harmless, pad, widthOf } from '../timeline/text.ts';
 import type { Phase } from '../timeline/timeline.ts';
 import type { DrainOutcome } from './events.ts';
 import type { Blocker, HostNode } from './host.ts';
-import { diesRegardless, type NoticeKind } from './notice.ts';
+import type { NoticeKind } from './notice.ts';
 import { parseRecord } from './record.ts';
 
 /** One termination as `lastcall status -o json` gives it. Times are ISO 8601. */
@@ -36,14 +36,13 @@ function statusOfNode({ name, instanceId }: HostNode, stored: string): Terminati
     const blocker = { subject: 'its record', kind: 'unreadable-record', reason: parsed.problem };
     return { ...identity, notices: [], released: false, blockers: [blocker] };
   }
-  const { notices, hold, outcome, status } = parsed.record;
-  const unheld = hold === undefined && outcome !== undefined && notices.some(diesRegardless);
+  const { notices, outcome, released = false, status } = parsed.record;
   return {
     ...identity,
     ...status,
     outcome,
     notices: [...new Set(notices.map(({ kind }) => kind))],
-    released: hold?.result !== undefined || unheld,
+    released,
     deadline: status.deadline === undefined ? undefined : new Date(status.deadline).toISOString(),
   };
 }

@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { Refusal } from '../../src/demo/aws/world.ts';
+import { hostNodeOf } from '../../src/drain/host-node.ts';
+import { statusOfNodes } from '../../src/termination/status.ts';
 import { HOUR, MINUTE, SECOND } from '../../src/time/duration.ts';
 import { FakeClock } from '../../src/time/fake-clock.ts';
 import { expectAbout, holding } from './holding.ts';
@@ -179,5 +181,49 @@ describe('maintenance', () => {
       await after(MINUTE, 'third'),
     ];
     expect(states).toEqual([true, false, true, false]);
+  });
+});
+
+test('a standby that took care of a hook through a long outage does not take a running Job for a stall', async () => {
+  const policy = { stallTimeoutMs: 5 * MINUTE };
+  const { clock, agent, startAgent, pod, ended } = await holding({ app: JOB, policy });
+  const standby = startAgent('b', policy);
+  await clock.advance(MINUTE);
+  agent.kill();
+  standby.links.kubernetes.fail('refused');
+  await clock.advance(7 * MINUTE);
+  standby.links.kubernetes.fault = undefined;
+  expect([(await ended()).outcome, pod.sigtermAt]).toEqual(['CONTINUE', undefined]);
+});
+
+describe('lastcall status says that a machine is released', () => {
+  /** What it says, second by second and without repeats, for as long as the node is there. */
+  async function said({ clock, cluster, machine, pod }) {
+    const sayings = [];
+    for (let node; (node = cluster.api.get('nodes', machine.node)); await clock.advance(SECOND)) {
+      const [status] = statusOfNodes([hostNodeOf(node, machine.id)]);
+      if (status?.released) expect(pod.endedAt).toBeDefined();
+      if (status && status.released !== sayings.at(-1)) sayings.push(status.released);
+    }
+    return sayings;
+  }
+
+  test('once its hook is completed', async () => {
+    expect(await said(await holding({}))).toEqual([false, true]);
+  });
+
+  test('once it is drained, if no hook of ours holds it', async () => {
+    expect(await said(await holding({ policy: { hookNames: ['another'] } }))).toEqual([false, true]);
+  });
+
+  test('although the reply to the completion is lost', async () => {
+    const world = await holding({});
+    const { handle } = world.cloud;
+    world.cloud.handle = async (call, input, signal) => {
+      const reply = await handle(call, input, signal);
+      if (call.includes('Complete')) throw new Error('read ECONNRESET');
+      return reply;
+    };
+    expect(await said(world)).toEqual([false, true]);
   });
 });

@@ -3,6 +3,7 @@ import type { Decision } from './decide.ts';
 import type { DrainOutcome, TerminationView } from '../events.ts';
 import type { HoldStatus } from '../hold/hold.ts';
 import type { Blocker, DrainProgress } from '../host.ts';
+import { diesRegardless, type Notice } from '../notice.ts';
 import type { TerminationRecord } from '../record.ts';
 
 const STORED_BLOCKERS = 10;
@@ -29,6 +30,20 @@ export function standingOf(
     return waitsFor('withdraw', 'other nodes', 'turn', reason);
   }
   return { phase: outcome ? 'release' : 'withdraw', blockers: [] };
+}
+
+/** The drain has ended, and no hook is left that this agent could complete. */
+export function isSettled(outcome: DrainOutcome | undefined, hold: HoldStatus | undefined): boolean {
+  return outcome !== undefined && (!hold?.holds || hold.unreachable);
+}
+
+/** The machine is free to go, whether or not a hook of ours was seen to be completed. */
+export function isReleased(
+  notices: readonly Notice[],
+  outcome: DrainOutcome | undefined,
+  hold: HoldStatus | undefined,
+): boolean {
+  return isSettled(outcome, hold) && notices.some(diesRegardless);
 }
 
 /** A record stays small however many pods block, and whatever a webhook answers. */

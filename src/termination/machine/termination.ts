@@ -18,7 +18,7 @@ import { diesRegardless, type Disposition, type Notice } from '../notice.ts';
 import { Receipts } from './receipts.ts';
 import { RecordKeeper, type Wanted } from './record-keeper.ts';
 import { recordIn, type StoredHold } from '../record.ts';
-import { standingOf, statusOf } from './standing.ts';
+import { isReleased, isSettled, standingOf, statusOf } from './standing.ts';
 import type { Claim } from '../turns.ts';
 
 /** What all terminations of one agent share. */
@@ -164,7 +164,7 @@ export class Termination {
     this.#deliberate(notices, hold, leading !== undefined);
     this.#keepWorking(leading);
     if (leading) this.#narrate(hold);
-    const settled = this.#isSettled(hold);
+    const settled = isSettled(this.#deliberation.memory.outcome, hold);
     const safe = () => (this.#keeper.durable ? this.#keeper.isCurrent : settled);
     if (this.#receipts.pending && safe()) this.#receipts.answer('recorded');
     // A node can still join between a spot notice and its deadline.
@@ -214,23 +214,15 @@ export class Termination {
   }
 
   #narrate(hold: HoldStatus | undefined): void {
-    const { decision, progress } = this.#deliberation;
+    const { decision, progress, memory } = this.#deliberation;
     this.#narrator.follow({
       hold,
       withdrawal: this.#keeper.stored?.withdrawal,
       draining: this.#drain.running,
       forced: progress?.forced ?? 0,
       releasing: decision.release !== undefined,
-      released: this.#isReleased(hold),
+      released: isReleased(this.#notices.all, memory.outcome, hold),
     });
-  }
-
-  #isSettled(hold: HoldStatus | undefined): boolean {
-    return this.#deliberation.memory.outcome !== undefined && (!hold?.holds || hold.unreachable);
-  }
-
-  #isReleased(hold: HoldStatus | undefined): boolean {
-    return this.#isSettled(hold) && this.#notices.all.some(diesRegardless);
   }
 
   #take(notice: Notice): News {
@@ -278,14 +270,16 @@ export class Termination {
     const notices = this.#notices.all;
     if (!node || notices.length === 0) return undefined;
     const { memory, decision } = this.#deliberation;
+    const free = isReleased(notices, memory.outcome, this.hold?.status());
     const record = {
       version: 1,
       notices,
       hold: this.hold?.toStored(),
       ...memory,
+      released: free || undefined,
       status: statusOf(this.view()),
     } as const;
-    const released = memory.outcome === 'drained' && this.#isReleased(this.hold?.status());
+    const released = memory.outcome === 'drained' && free;
     return { node, record, withdrawal: decision.withdrawal, terms: decision.terms, released };
   };
 
