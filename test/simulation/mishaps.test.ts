@@ -202,7 +202,7 @@ describe('lastcall status says that a machine is released', () => {
     const sayings = [];
     for (let node; (node = cluster.api.get('nodes', machine.node)); await clock.advance(SECOND)) {
       const [status] = statusOfNodes([hostNodeOf(node, machine.id)]);
-      if (status?.released) expect(pod.endedAt).toBeDefined();
+      expect(status?.released === true && pod.endedAt === undefined).toBe(false);
       if (status && status.released !== sayings.at(-1)) sayings.push(status.released);
     }
     return sayings;
