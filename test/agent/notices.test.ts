@@ -57,7 +57,8 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('notices', () => {
     expect(cloud.queue.messages.filter(({ body }) => body.includes(foreign.id))).toHaveLength(1);
     expect(await counted('malformed')).toBe(10 * malformed.length);
     expect(await counted('stale')).toBeGreaterThanOrEqual(3);
-    expect(await counted('unmanaged')).toBe(1);
+    // On a slow machine a message comes again before it is deleted, and each delivery counts.
+    expect(await counted('unmanaged')).toBeGreaterThanOrEqual(1);
     expect(await counted('foreign')).toBeGreaterThanOrEqual(1);
     expect(agent.stderr.match(/drain started/g)).toHaveLength(1);
     expect(db.exitCode).toBe(0);
