@@ -46,6 +46,17 @@ describe('a Job runs to its end although', () => {
     expect([(await world.ended()).outcome, world.pod.sigtermAt]).toEqual(['CONTINUE', undefined]);
   });
 
+  test('the instance is missing from the first replies after a restart', async () => {
+    const { clock, cloud, restart, ended, pod } = await holding({ app: JOB, group: SLOW_BALANCERS });
+    await clock.advance(MINUTE);
+    const until = clock.now() + 10 * SECOND;
+    intercept(cloud, (call) =>
+      call.includes(':DescribeAutoScaling') && clock.now() < until ? {} : undefined,
+    );
+    restart();
+    expect([(await ended()).outcome, pod.sigtermAt]).toEqual(['CONTINUE', undefined]);
+  });
+
   test('its group cannot be described, and its hook comes through EventBridge', async () => {
     const begin = (cloud, id) => [
       cloud.fail('autoscaling:DescribeAutoScalingGroups', 'throttled'),

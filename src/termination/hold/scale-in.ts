@@ -57,8 +57,9 @@ export class ScaleIn {
     this.#missingSince = member ? undefined : (this.#missingSince ?? askedAt);
     this.group = member?.group ?? this.group;
     const stage = member ? stageOf(member.state) : 'over';
+    const wasMember = this.stage !== undefined || this.notices.some(({ source }) => source === 'poll');
     const lagging =
-      (this.stage !== undefined && askedAt - (this.#missingSince ?? -Infinity) < READ_LAG_MS) ||
+      (wasMember && askedAt - (this.#missingSince ?? -Infinity) < READ_LAG_MS) ||
       (stage === 'leaving' && this.stage === 'waiting') ||
       (stage === 'serving' && this.stage !== 'over' && this.#heardJustBefore(askedAt));
     if (stage === undefined || lagging) return;
