@@ -26,7 +26,7 @@ export function withCluster() {
       await use(stage);
       if (process.env.LASTCALL_TEST_VERBOSE) console.log(agentsSaid());
       await stage.close();
-      expectCoveredByChart(stage.user);
+      expectCoveredByChart(stage.user, bed.plane);
       if (stage.cloud.calls.length === 0) return;
       expect(deniedByTemplate(stage.cloud.calls), "not allowed by the template's policy").toEqual([]);
     },

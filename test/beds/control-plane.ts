@@ -55,6 +55,7 @@ export async function startControlPlane(options = {}) {
   const objects = objectsOn(client, life.signal);
   const etcdUrl = `http://${LOOPBACK}:${etcdPort}`;
   const processes = {};
+  const startUps = [];
 
   const waitFor = async (name, probe) => {
     const { child, exited } = processes[name];
@@ -63,6 +64,8 @@ export async function startControlPlane(options = {}) {
   };
 
   async function startApiServer() {
+    const startUp = { from: Date.now(), to: Infinity };
+    startUps.push(startUp);
     processes.apiServer = start(program('kube-apiserver'), [
       `--etcd-servers=${etcdUrl}`,
       `--bind-address=${address}`,
@@ -91,6 +94,7 @@ export async function startControlPlane(options = {}) {
       const { items } = await client.api.request(namespaces, { signal: life.signal });
       return items.some(({ metadata }) => metadata.name === 'default') && isReady(server, ca, token);
     });
+    startUp.to = Date.now();
   }
 
   processes.etcd = start(program('etcd'), [
@@ -147,6 +151,8 @@ export async function startControlPlane(options = {}) {
     resume: (name) => processes[name].child.kill('SIGCONT'),
     stopApiServer: () => processes.apiServer.stop(),
     startApiServer,
+    /** Until it has read the RBAC rules, an API server that is starting refuses what they allow. */
+    wasStartingAt: (time) => startUps.some(({ from, to }) => from <= time && time <= to),
     async restartApiServer() {
       await processes.apiServer.stop();
       await startApiServer();

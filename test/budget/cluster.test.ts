@@ -106,7 +106,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('lastcall budget against a real c
     );
     await delayBecomes('0s');
     expect((await held()).THEIRS).toBe('kept');
-    expectCoveredByChart(user);
+    expectCoveredByChart(user, plane);
   });
 
   test(

@@ -19,9 +19,9 @@ export async function addChartUser(plane, name, namespace, values = EVERYTHING) 
   return plane.addUser(name, rulesOf('ClusterRole'));
 }
 
-/** Fails if the API server refused any request of this user. */
-export function expectCoveredByChart(user) {
-  const refused = user.requests().filter(({ code }) => code === 403);
+/** Fails if the API server, once ready, refused any request of this user. */
+export function expectCoveredByChart(user, plane) {
+  const refused = user.requests().filter(({ code, at }) => code === 403 && !plane.wasStartingAt(at));
   expect(
     refused.map(({ verb, resource }) => `${verb} ${resource}`),
     "not granted by the chart's RBAC",
