@@ -45,7 +45,12 @@ const Envelope = z.object({
   account: optional,
   detail: z.unknown(),
 });
-const InstanceDetail = z.object({ 'instance-id': instanceId, 'instance-action': optional });
+const InstanceDetail = z.object({
+  'instance-id': instanceId,
+  'instance-action': optional,
+  // Only a capacity reservation's warning has it, and is worth acting on even if it cannot be read.
+  'instance-termination-time': z.catch(time, Infinity),
+});
 const StateDetail = z.object({ 'instance-id': instanceId, state: name });
 const HealthKind = z.object({ service: name, eventTypeCategory: name, eventRegion: optional });
 const HealthDetail = z.object({
@@ -154,10 +159,10 @@ function ec2Notices({ id, time: sentAt, detail, 'detail-type': type }: Event): N
   switch (type) {
     case 'EC2 Spot Instance Interruption Warning':
     case 'EC2 Capacity Reservation Instance Interruption Warning': {
+      const { 'instance-action': action, 'instance-termination-time': diesAt } = InstanceDetail.parse(detail);
       // Hibernation begins with the warning.
-      const leadMs =
-        InstanceDetail.parse(detail)['instance-action'] === 'hibernate' ? 0 : FIGURES.spotNotice.ms;
-      return notice('spot', 'spot-itn', 'EC2 is taking the instance back', sentAt + leadMs);
+      const leadMs = action === 'hibernate' ? 0 : FIGURES.spotNotice.ms;
+      return notice('spot', 'spot-itn', 'EC2 is taking the instance back', Math.min(sentAt + leadMs, diesAt));
     }
     case 'EC2 Instance Rebalance Recommendation':
       return notice('rebalance', 'rebalance-recommendation', 'EC2 expects to take the instance back soon');
