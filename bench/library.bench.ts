@@ -11,9 +11,10 @@ const CONNECTIONS = 20;
 const SLOW_MS = 1000;
 const STOPS = 3;
 
-const PROCESSES = 6;
+// Two processes of the same server differ by a percent or two, so it takes many to see less.
+const PROCESSES = 24;
 const WARM_UP_SLICES = 15;
-const SLICES = 40;
+const SLICES = 20;
 const REQUESTS_A_CONNECTION = 50;
 
 async function launch(library, protocol) {

@@ -1,4 +1,4 @@
-import type { ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { ServerHttp2Session, ServerHttp2Stream } from 'node:http2';
 import type { Socket } from 'node:net';
 import { whenQuiet, type IdleGrace } from './quiet.ts';
@@ -12,8 +12,11 @@ export interface Connection {
   destroy(): void;
 }
 
+/** Node keeps the response that is being sent here. It is undocumented, so `admit` checks it for each request. */
+type HttpSocket = Socket & { _httpMessage?: ServerResponse | null };
+
 export class Http1Connection implements Connection {
-  readonly #socket: Socket;
+  readonly #socket: HttpSocket;
   #unanswered = 0;
   #latest: ServerResponse | undefined;
   /** Any byte beyond these belongs to a request whose headers are still arriving. */
@@ -42,14 +45,16 @@ export class Http1Connection implements Connection {
       if (this.#latest?.shouldKeepAlive === false || this.#socket.writableEnded) return false;
       response.shouldKeepAlive = false;
     }
-    this.#unanswered++;
-    this.#latest = response;
-    response.on('close', this.#onAnswered);
+    // Following a response costs over 1% of a small request, so where `withdraw` can find it again, that is put off.
+    const findable = !this.#withdrawn && !this.#latest && this.#socket._httpMessage === response;
+    if (findable && !hasBody(response.req)) this.#bytesAnswered = this.#socket.bytesRead;
+    else this.#follow(response);
     return true;
   }
 
   withdraw(): void {
     this.#withdrawn = true;
+    if (!this.#latest && this.#socket._httpMessage) this.#follow(this.#socket._httpMessage);
     // Unlike `setHeader`, this leaves the way in which `writeHead` treats repeated headers alone.
     if (this.#latest?.headersSent === false) this.#latest.shouldKeepAlive = false;
   }
@@ -69,6 +74,12 @@ export class Http1Connection implements Connection {
     this.#socket.destroy();
   }
 
+  #follow(response: ServerResponse): void {
+    this.#unanswered++;
+    this.#latest = response;
+    response.on('close', this.#onAnswered);
+  }
+
   readonly #onAnswered = (): void => {
     if (--this.#unanswered > 0) return;
     // After an early answer, the rest of the body cannot be told from the start of the next request.
@@ -76,6 +87,10 @@ export class Http1Connection implements Connection {
     this.#latest = undefined;
     if (this.#grace) this.stop(this.#grace);
   };
+}
+
+function hasBody({ headers }: IncomingMessage): boolean {
+  return headers['content-length'] !== undefined || headers['transfer-encoding'] !== undefined;
 }
 
 /**

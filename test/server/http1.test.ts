@@ -80,6 +80,23 @@ describe.each(['http', 'https', 'http2 with allowHTTP1'])('HTTP/1.1 on %s', (kin
     expect((await result).clean).toBe(true);
   });
 
+  test.each([
+    ['Content-Length: 4', 'body'],
+    ['Transfer-Encoding: chunked', '4\r\nbody\r\n0\r\n\r\n'],
+  ])('a body that came after its headers (%s) is not taken for a new request', async (header, body) => {
+    const app = await serve(kind);
+    const client = await app.http1();
+    client.send('/upload', `${header}\r\n`);
+    await app.holds(1);
+    client.socket.write(body);
+    await once(app.held[0].req.resume(), 'end');
+    await once(app.held[0].end('done'), 'close');
+    const result = app.shutDown();
+    await app.clock.advance(PLAN.delayMs + PAST_GRACE_MS);
+    expect(client.peer.destroyed).toBe(true);
+    expect((await result).clean).toBe(true);
+  });
+
   test('a slow reader gets the whole of a response that has already been ended', async () => {
     const app = await serve(kind);
     const client = await app.http1();
