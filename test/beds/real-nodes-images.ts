@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { copyFileSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { scratchFolder, start } from '../support/processes.ts';
 
 export const BUSYBOX_IMAGE = 'localhost/busybox:1';
@@ -67,16 +67,24 @@ const output = (command, ...args) => execFileSync(command, args, { encoding: 'ut
 
 function addBusybox(root) {
   for (const folder of ['bin', 'usr/bin', 'tmp']) mkdirSync(join(root, folder), { recursive: true });
-  cpSync(output('sh', '-c', 'command -v busybox'), join(root, 'bin/busybox'), { dereference: true });
+  place(output('sh', '-c', 'command -v busybox'), join(root, 'bin/busybox'));
   for (const name of output('busybox', '--list').split('\n')) {
     if (name !== 'busybox') symlinkSync('busybox', join(root, 'bin', name));
   }
   symlinkSync('/bin/busybox', join(root, 'usr/bin/env'));
 }
 
+/** Each file keeps its own path, since some builds of Node find their libraries relative to themselves. */
 function addNode(root) {
-  cpSync(process.execPath, join(root, 'usr/bin/node'), { dereference: true });
-  for (const library of output('ldd', process.execPath).match(/\/\S+/g)) {
-    cpSync(library, join(root, library), { dereference: true });
-  }
+  const libraries = output('ldd', process.execPath).match(/\/\S+/g);
+  for (const file of [process.execPath, ...libraries]) place(file, join(root, file));
+  const onPath = join(root, 'usr/bin/node');
+  mkdirSync(dirname(onPath), { recursive: true });
+  if (!existsSync(onPath)) symlinkSync(process.execPath, onPath);
+}
+
+/** Node 24's `cpSync` takes a link to a file for a folder. */
+function place(file, target) {
+  mkdirSync(dirname(target), { recursive: true });
+  copyFileSync(file, target);
 }
