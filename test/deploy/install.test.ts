@@ -1,10 +1,12 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parseAgentSettings } from '../../src/cli/agent/options.ts';
 import { rbacNeeds } from '../../src/doctor/permissions.ts';
 import { startControlPlane } from '../beds/control-plane.ts';
 import { node, pod } from '../beds/kubelet-workloads.ts';
 import { missing } from '../beds/programs.ts';
-import { startLastcall, until } from '../support/processes.ts';
+import { scratchFolder, startLastcall, until } from '../support/processes.ts';
 import { CHART, environmentOf, helm, renderChart } from './chart.ts';
 
 const queueURL = 'http://127.0.0.1:1/123456789012/lastcall';
@@ -50,6 +52,19 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('installed by Helm, th
     };
     expect(await apply(values)).not.toContain('WARNING');
     expect(await workloads()).toEqual([0, 1]);
+  });
+
+  test("takes over another chart's release, and says what to do in place of --reuse-values", async () => {
+    const { namespace, apply } = await release('takeover');
+    const where = ['--kubeconfig', plane.kubeconfig, '--namespace', namespace];
+    const other = scratchFolder();
+    writeFileSync(join(other, 'Chart.yaml'), '{ apiVersion: v2, name: other, version: 1.0.0 }');
+    await helm(['install', 'takeover', other, ...where], { queueURL });
+    await expect(helm(['upgrade', 'takeover', CHART, '--reuse-values', ...where])).rejects.toThrow(
+      'helm get values takeover -n takeover -o yaml',
+    );
+    const values = JSON.parse(await helm(['get', 'values', 'takeover', '-o', 'json', ...where]));
+    expect(await apply(values)).toContain('reads the queue');
   });
 
   test('makes Deployments whose pods meet the restricted Pod Security Standard', async () => {

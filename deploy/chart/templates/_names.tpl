@@ -45,8 +45,16 @@ app.kubernetes.io/component: {{ last . }}
 {{- if not (has (toString .) (list "<nil>" "" "-1" "[]")) }}given{{ end -}}
 {{- end -}}
 
+{{/* With --reuse-values, Helm puts the defaults of the release's last chart in the place of this one's. */}}
+{{- define "lastcall.requireDefaults" -}}
+{{- if not .Values.agent -}}
+{{- fail (printf "--reuse-values hides this chart's defaults. Run: helm get values %s -n %s -o yaml > your-values.yaml, and pass -f your-values.yaml in its place" .Release.Name .Release.Namespace) -}}
+{{- end -}}
+{{- end -}}
+
 {{/* "deployment" for queue mode, "daemonset" for metadata mode, or empty with no agent. */}}
 {{- define "lastcall.workload" -}}
+{{- include "lastcall.requireDefaults" . -}}
 {{- if .Values.agent.enabled -}}
 {{- $switch := .Values.enableSqsTerminationDraining -}}
 {{- if or (include "lastcall.on" $switch) (and (not (include "lastcall.given" $switch)) .Values.queueURL) }}deployment{{ else }}daemonset{{ end -}}
