@@ -58,12 +58,14 @@ export function successLine({ node, stopped, forced, timeline }: DrainResult['no
 
 export function failureLines({ ending, nodes }: DrainResult): string[] {
   if (ending === 'drained') return [];
-  return nodes
+  const failures = nodes
     .filter(({ state }) => state !== 'drained')
     .flatMap(({ node, blockers }) => [
       `error: node ${node} is not drained, because ${WHY_NOT[ending]}. It stays cordoned, waiting for:`,
       ...blockers.map((blocker) => `  ${describe(blocker)}`),
     ]);
+  const next = 'Run this again to carry on, or with --undo to go back into service.';
+  return ending === 'timeout' || ending === 'interrupted' ? [...failures, next] : failures;
 }
 
 export function resultJson({ ending, nodes }: DrainResult): object {

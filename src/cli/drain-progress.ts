@@ -49,7 +49,7 @@ function lineDisplay(): ProgressDisplay {
     refreshMs: Infinity,
     show(nodes, elapsedMs) {
       const lines: string[] = [];
-      for (const { node, blockers } of nodes) {
+      for (const { node, state, blockers } of nodes) {
         const say = (text: string) =>
           lines.push(harmless(`${formatElapsed(elapsedMs).padStart(7)}  ${node}  ${text}`));
         const before = told.get(node) ?? new Map<string, string>();
@@ -62,7 +62,11 @@ function lineDisplay(): ProgressDisplay {
           now.set(subject, gist);
           if (gist !== (before.get(subject) ?? '')) say(describe(blocker));
         }
-        for (const subject of before.keys()) if (!now.has(subject)) say(`${subject}: done`);
+        for (const subject of before.keys()) {
+          // Of the node itself, "done" would read as the end of its drain.
+          if (!now.has(subject) && (subject !== `node ${node}` || state === 'drained'))
+            say(`${subject}: done`);
+        }
         told.set(node, now);
       }
       if (lines.length > 0) tell(lines.join('\n'));

@@ -53,7 +53,9 @@ export function commandSuite(stage) {
     await Promise.all([drain.said('quick: done'), drain.said('slow: stopping')]);
     const { code, stderr } = await drain.stop('SIGINT');
     expect(code).toBe(1);
-    expect(stderr).toMatch(/was interrupted.*\n {2}pod \S+\/slow: stopping[^\n]+\n$/);
+    expect(stderr).toMatch(
+      /was interrupted.*\n {2}pod \S+\/slow: stopping[^\n]+\nRun this again.*--undo.*\n$/,
+    );
     expect(await scene.pods('over')).toHaveLength(1);
 
     const timedOut = await scene.drain('--timeout', '1s', '-o', 'json').exited;

@@ -65,6 +65,8 @@ describe.skipIf(missing('nomad')).concurrent('lastcall drain on Nomad, with ACLs
     const { code, stderr } = await drain([node.name, '--timeout', '5s']);
     expect(code).toBe(1);
     expect(stderr).toMatch(/--timeout ran out.*\n +allocation default\/report\.group\[0\].*batch work/);
+    expect(stderr).toContain('with --undo');
+    expect(stderr).not.toContain(`node ${node.name}: done`);
     expect(await read(node)).toMatchObject({ Drain: false, SchedulingEligibility: 'ineligible' });
   });
 
