@@ -4,7 +4,11 @@ export class UsageError extends Error {}
 export function messageOf(error: unknown): string {
   // A connection that fails on every address of a host arrives with no message of its own.
   if (error instanceof AggregateError && error.message === '') return messageOf(error.errors[0]);
-  return error instanceof Error ? error.message : String(error);
+  const message = error instanceof Error ? error.message : String(error);
+  // OpenSSL says so in a line of codes and source paths.
+  return codeOf(error) === 'EPROTO' && /wrong version number|packet length too long/.test(message)
+    ? 'it does not answer in TLS, so its address may be http:// and not https://'
+    : message;
 }
 
 /** The `ENOENT`-style code of a failed system call. */

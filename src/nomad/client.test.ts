@@ -37,6 +37,19 @@ async function serve(answer, env = {}) {
   };
 }
 
+test('https:// for a server without TLS is explained', async () => {
+  const server = createServer();
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const client = new NomadClient(
+    systemClock,
+    connectionFrom(`https://127.0.0.1:${server.address().port}`, {}),
+  );
+  await expect(client.call(READ, new AbortController().signal)).rejects.toThrow(
+    /reached: it does not answer in TLS.*\. Check/,
+  );
+});
+
 test('calls carry the token, login and region, over one connection', async () => {
   const env = { NOMAD_TOKEN: 'secret\r\n', NOMAD_HTTP_AUTH: 'me:word', NOMAD_REGION: 'eu' };
   const { client, signal, seen } = await serve((response, request) => json(response, 1, request), env);
