@@ -1,8 +1,8 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { lastcall, ROOT, scratchFolder } from '../support/processes.ts';
+import { lastcall, ROOT, scratchFolder, start } from '../support/processes.ts';
 
 const KB = 1000;
 const read = (name) => readFileSync(join(ROOT, 'dist', name), 'utf8');
@@ -73,6 +73,19 @@ test('the library is small, and made only of our own code and Node’s', () => {
   expect(imported.filter((name) => !name.startsWith('node:'))).toEqual([]);
   expect(library).not.toMatch(/node_modules|import\(|require\(/);
   expect(library.length).toBeLessThan(70 * KB);
+});
+
+test('alone, as in the image, the bundle says that it cannot read HCL and checks the rest', async () => {
+  const cwd = scratchFolder();
+  for (const name of ['dist', 'package.json']) cpSync(join(ROOT, name), join(cwd, name), { recursive: true });
+  writeFileSync(join(cwd, 'web.nomad'), 'job "web" {}');
+  writeFileSync(join(cwd, 'group.yaml'), 'tasks: { app: { command: [sh] } }');
+  const args = ['dist/lastcall.js', 'check', 'web.nomad', 'group.yaml'];
+  expect(await start(process.execPath, args, { cwd }).exited).toMatchObject({
+    code: 2,
+    stdout: expect.stringContaining('in 1 object'),
+    stderr: expect.stringContaining('web.nomad: this copy of lastcall has no HCL parser'),
+  });
 });
 
 test('the notices give the licences of what is bundled, and of nothing else', () => {

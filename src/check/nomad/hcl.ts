@@ -1,4 +1,4 @@
-import { messageOf } from '../../errors/errors.ts';
+import { codeOf, messageOf } from '../../errors/errors.ts';
 import { DEEPEST, isRecord } from '../../input/document.ts';
 import { InputError } from '../../input/problem.ts';
 import type { Source } from '../../input/source.ts';
@@ -39,7 +39,12 @@ export class Hcl {
     const blank = (found: string) => (found.startsWith('"') ? found : found.replaceAll(/[^\n]/g, ' '));
     const code = source.text.replaceAll(OPAQUE, blank);
     refuseDeepNesting(source, code);
-    const { parse } = await import('@cdktn/hcl2json');
+    const { parse } = await import('@cdktn/hcl2json').catch((error: unknown) => {
+      if (codeOf(error) !== 'ERR_MODULE_NOT_FOUND') throw error;
+      // It is the one package outside the bundle, and the image holds only the bundle.
+      const cure = 'install lastcall with npm, or check the JSON of nomad job run -output';
+      throw new InputError(source.file, undefined, `this copy of lastcall has no HCL parser: ${cure}`);
+    });
     try {
       return new Hcl(source, code, await parse('hcl', source.text));
     } catch (error) {
