@@ -1,5 +1,6 @@
 import type { V1SubjectAccessReview } from '@kubernetes/client-node';
 import { chunks } from '../aws/batch.ts';
+import { refusedWith } from '../kubernetes/api-error.ts';
 import { resource } from '../kubernetes/resources.ts';
 import { groupBy, type Finding } from './finding.ts';
 import { rbacNeeds, unmet, type RbacGrant } from './permissions.ts';
@@ -8,11 +9,14 @@ import type { Cluster, Setup } from './setup.ts';
 const API = 'authorization.k8s.io/v1';
 const OWN_REVIEWS = resource<V1SubjectAccessReview>(API, 'selfsubjectaccessreviews');
 const REVIEWS = resource<V1SubjectAccessReview>(API, 'subjectaccessreviews');
+const SERVICE_ACCOUNTS = resource('v1', 'serviceaccounts');
 /** Each takes a connection, and the agent on every node asks. */
 const REVIEWS_AT_ONCE = 3;
 
 /** Asks the API server about each verb that the agent needs. */
 export async function rbacFindings(setup: Setup, cluster: Cluster, signal: AbortSignal): Promise<Finding[]> {
+  const absence = await absentAccount(cluster, signal);
+  if (absence) return [absence];
   const needs = rbacNeeds(setup);
   const denied = new Set<RbacGrant>();
   for (const grants of chunks(
@@ -46,6 +50,27 @@ export async function rbacFindings(setup: Setup, cluster: Cluster, signal: Abort
       };
     },
   );
+}
+
+/** Reviews answer for any name, so a mistyped one would look like an account that lacks every rule. */
+async function absentAccount(
+  { client, serviceAccount }: Cluster,
+  signal: AbortSignal,
+): Promise<Finding | undefined> {
+  try {
+    if (!serviceAccount || (await client.get(SERVICE_ACCOUNTS, serviceAccount, { signal }))) return undefined;
+  } catch (error) {
+    if (refusedWith(error, 403)) return undefined;
+    throw error;
+  }
+  const { namespace, name } = serviceAccount;
+  return {
+    rule: 'rbac',
+    severity: 'error',
+    object: 'RBAC',
+    message: `there is no service account ${namespace}/${name}`,
+    fix: `give --service-account one from: kubectl get serviceaccounts -n ${namespace}`,
+  };
 }
 
 async function allows(

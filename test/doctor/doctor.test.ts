@@ -144,6 +144,9 @@ describe.skipIf(missing('kubernetes'))('in a cluster', () => {
     expect(named.problems.map(({ fix }) => fix).join()).toMatch(
       /a Role in the namespace default: .*leases.*--lease-name/,
     );
+    expect((await run(['--service-account', 'default/mistyped'], plane)).problems).toMatchObject([
+      { severity: 'error', message: 'there is no service account default/mistyped' },
+    ]);
   });
 
   test('finds that a pod asks to be replaced first, and that RBAC forbids it', async (context) => {
