@@ -44,6 +44,12 @@ export function ignoredBy(...lists: (string | undefined)[]): string[] {
   return lists.flatMap((list) => list?.toLowerCase().match(/[^\s,]+/g) ?? []);
 }
 
+type Place = Pick<Subject, 'file' | 'line' | 'object'>;
+const compare = (a: string, b: string) => Number(a > b) - Number(a < b);
+/** A cluster's objects have no lines, and arrive in whatever order its lists are answered. */
+const byPlace = (a: Place, b: Place) =>
+  compare(a.file, b.file) || a.line - b.line || compare(a.object, b.object);
+
 /** Collects what the rules find, and what they could not know. */
 export class Findings {
   /** How many findings an annotation has silenced. */
@@ -78,18 +84,17 @@ export class Findings {
     }
   }
 
-  /** By file and line, and last the one summary of what is unknown. About the named objects, if any are. */
+  /** By file, line and name, and last the one summary of what is unknown. About the named objects, if any are. */
   all(objects?: string[]): Finding[] {
     const wanted = ({ object }: Pick<Subject, 'object'>) => objects?.includes(object) ?? true;
-    const byPlace = (a: Finding, b: Finding) =>
-      a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1;
     return [...this.#findings.filter(wanted).sort(byPlace), ...this.#summary(wanted)];
   }
 
   #summary(wanted: (subject: Subject) => boolean): Finding[] {
     const entries = [...this.#gaps.values()]
-      .map(({ gap, subjects }) => ({ gap, subjects: [...subjects].filter(wanted) }))
-      .filter(({ subjects }) => subjects.length > 0);
+      .map(({ gap, subjects }) => ({ gap, subjects: [...subjects].filter(wanted).sort(byPlace) }))
+      .filter(({ subjects }) => subjects.length > 0)
+      .sort((a, b) => compare(a.gap.what, b.gap.what));
     const [first] = entries[0]?.subjects ?? [];
     if (!first) return [];
     const lines = entries.map(({ gap, subjects }) => {

@@ -37,6 +37,8 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall check against a real
     ];
     expect(live).toMatchObject({ code: 1, stderr: '' });
     expect(verdictsIn(live).toSorted()).toEqual(expected);
+    const objects = verdictsIn(live).map((verdict) => verdict.split(' ')[2]);
+    expect(objects).toEqual(objects.toSorted());
     for (const format of ['yaml', 'json']) {
       const dump = await plane.kubectl([
         'get',
