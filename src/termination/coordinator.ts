@@ -1,10 +1,11 @@
-import { childScope } from '../time/wait.ts';
+import { SECOND } from '../time/duration.ts';
+import { childScope, sleep } from '../time/wait.ts';
 import { Wakeup } from '../time/wakeup.ts';
 import { Activity } from './activity.ts';
 import type { Context } from './context.ts';
 import type { TerminationView } from './events.ts';
 import { Inventory } from './inventory.ts';
-import type { Disposition, Notice, NoticeSource } from './notice.ts';
+import { diesRegardless, type Deliver, type NoticeSource } from './notice.ts';
 import { Shift } from './shift.ts';
 
 /**
@@ -77,15 +78,13 @@ export class Coordinator {
       await this.#context.host.watch((instanceId) => this.#onNodeChange(instanceId), scope.signal);
       this.ready = true;
       this.#inventory.run(scope.signal).catch(this.#onCrash);
-      const listening = new Activity(
-        (leading) => this.#listen(leading),
-        () => {},
-        this.#onCrash,
-      );
+      const listening = this.#activity((leading) => this.#listen(this.#deliver, leading));
+      const overhearing = this.#activity((caretaking) => this.#overhear(caretaking));
       while (!signal.aborted) {
         if (this.#crash) throw this.#crash.error;
         this.#takeUpRole(scope.signal);
         listening.keep(this.#leading());
+        overhearing.keep(this.#role === 'caretaker' && this.#duty?.scope.signal);
         await this.#wakeup.wait(Infinity, signal);
       }
     } finally {
@@ -118,18 +117,36 @@ export class Coordinator {
     this.#duty?.shift.review(instanceId);
   }
 
-  async #listen(signal: AbortSignal): Promise<void> {
-    const deliver = async (notice: Notice): Promise<Disposition> => {
-      const disposition = (await this.#duty?.shift.deliver(notice)) ?? 'deferred';
-      const level = disposition === 'recorded' || disposition === 'foreign' ? 'debug' : 'info';
-      this.#context.log[level](
-        { instance: notice.instanceId, kind: notice.kind },
-        `notice is ${disposition}`,
-      );
-      return disposition;
-    };
+  async #listen(deliver: Deliver, signal: AbortSignal): Promise<void> {
     await Promise.all(this.#options.sources.map((source) => source(deliver, signal)));
   }
+
+  /**
+   * Reading a message hides it from the leader, if there is one. So a caretaker reads only while it needs one
+   * to know that a hook is ours, and leaves every notice on the queue.
+   */
+  async #overhear(signal: AbortSignal): Promise<void> {
+    const deliver: Deliver = async (notice) => {
+      if (diesRegardless(notice)) void this.#deliver(notice);
+      return 'deferred';
+    };
+    const listening = this.#activity((needed) => this.#listen(deliver, needed));
+    for (;;) {
+      listening.keep(this.#duty?.shift.awaitsHookMessage && signal);
+      await sleep(this.#context.clock, SECOND, signal);
+    }
+  }
+
+  #activity(work: (signal: AbortSignal) => Promise<void>): Activity {
+    return new Activity(work, () => {}, this.#onCrash);
+  }
+
+  readonly #deliver: Deliver = async (notice) => {
+    const disposition = (await this.#duty?.shift.deliver(notice)) ?? 'deferred';
+    const level = disposition === 'recorded' || disposition === 'foreign' ? 'debug' : 'info';
+    this.#context.log[level]({ instance: notice.instanceId, kind: notice.kind }, `notice is ${disposition}`);
+    return disposition;
+  };
 
   readonly #onCrash = (error: unknown): void => {
     this.#crash ??= { error };

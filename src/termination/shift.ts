@@ -69,6 +69,10 @@ export class Shift {
     });
   }
 
+  get awaitsHookMessage(): boolean {
+    return [...this.terminations.values()].some(({ hold }) => hold?.awaitsMessage);
+  }
+
   /** A node has been added, changed or removed. */
   review(instanceId: string): void {
     this.#launches?.review(instanceId);

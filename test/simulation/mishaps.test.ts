@@ -90,6 +90,34 @@ describe('an agent that is down while the action begins waits for its message', 
   });
 });
 
+describe('a scale-in that begins while the API server is down', () => {
+  async function inOutage(target) {
+    const world = await holding({ app: JOB, hook: { target }, begin: () => {} });
+    const { clock, cloud, agent, machine } = world;
+    agent.links.kubernetes.fail('refused');
+    await clock.advance(MINUTE);
+    const callsBefore = cloud.calls.length;
+    cloud.groups.scaleIn(machine.id);
+    await clock.advance(10 * MINUTE);
+    agent.links.kubernetes.fault = undefined;
+    return { ...world, calls: new Set(cloud.calls.slice(callsBefore).map(({ call }) => call)) };
+  }
+
+  test.for([
+    ['queue', false],
+    ['topic', true],
+  ])('is held by a hook that sends to a %s; the queue is read: %s', async ([target, reads]) => {
+    const { calls, ended, pod } = await inOutage(target);
+    expect([calls.has('sqs:ReceiveMessage'), calls.has('sqs:DeleteMessageBatch')]).toEqual([reads, false]);
+    expect([(await ended()).outcome, pod.sigtermAt]).toEqual(['CONTINUE', undefined]);
+  });
+
+  test('is not held by a hook whose topic leads elsewhere', async () => {
+    const { calls } = await inOutage('other-topic');
+    expect([calls.has('sqs:ReceiveMessage'), calls.has(HEARTBEAT)]).toEqual([true, false]);
+  });
+});
+
 test('a deadline that is only estimated never releases a pod inside its grace period', async () => {
   const begin = (cloud) => (cloud.queue.copies = 0);
   const world = await holding({ app: JOB, group: SLOW_BALANCERS, policy: { heartbeat: false }, begin });

@@ -63,6 +63,12 @@ export class Hold {
     this.#facts = new HoldFacts({ ...options, onChange });
   }
 
+  /** An action may be running out that only its message can show to be ours. */
+  get awaitsMessage(): boolean {
+    const { hooks, scaleIn, hookMayProveOurs } = this.#facts;
+    return hooks !== undefined && scaleIn.stage === 'waiting' && hookMayProveOurs;
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     await Promise.all([this.#heartbeats.run(signal), this.#facts.run(signal)]);
   }
