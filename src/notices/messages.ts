@@ -169,7 +169,7 @@ function ec2Notices({ id, time: sentAt, detail, 'detail-type': type }: Event): N
     case 'EC2 Instance State-change Notification': {
       const { state } = StateDetail.parse(detail);
       return GOING_STATES.has(state)
-        ? notice('state-change', 'ec2-state-change', `The instance is ${state}`, sentAt)
+        ? notice('state-change', 'ec2-state-change', `EC2 reports the instance as ${state}`, sentAt)
         : [];
     }
     default:
