@@ -7,11 +7,6 @@ import { READ_LAG_MS, stageOf } from './hold/lifecycle.ts';
 import type { Sighting } from './machine/machine-watch.ts';
 import type { Disposition, Notice } from './notice.ts';
 
-export interface Admitted {
-  sighting: Sighting;
-  provenWithoutNode: boolean;
-}
-
 /** How long a hook's message waits for Auto Scaling to confirm it, before it is taken at its word. */
 const PATIENCE_MS = 2000;
 
@@ -21,7 +16,7 @@ export async function admit(
   context: Context,
   inventory: Inventory,
   signal: AbortSignal,
-): Promise<Admitted | Disposition> {
+): Promise<Sighting | Disposition> {
   const { clock, host, policy } = context;
   const { instanceId, kind } = notice;
   const [sighting, member] = await Promise.all([
@@ -31,7 +26,7 @@ export async function admit(
   const tooFreshToDoubt = clock.now() - notice.sentAt < READ_LAG_MS;
   if (!sighting) return tooFreshToDoubt && kind === 'launch' ? 'deferred' : 'stale';
   if (!sighting.machine.managed) return 'unmanaged';
-  if (kind === 'launch') return { sighting, provenWithoutNode: false };
+  if (kind === 'launch') return sighting;
 
   const stage = member === 'unasked' ? undefined : member ? stageOf(member.state) : 'over';
   const mayLag = stage === 'serving' || (!member && sighting.machine.state === 'running');
@@ -41,17 +36,16 @@ export async function admit(
   const live = kind === 'scale-in' && notice.source !== 'queue';
   if (!live && !notice.cancelled && hasExpired(notice, sighting, clock.now())) return 'stale';
 
-  if (host.node(instanceId)) return { sighting, provenWithoutNode: false };
+  if (host.node(instanceId)) return sighting;
   const group = notice.action?.group ?? sighting.machine.group;
   if (!policy.releaseWithoutNode && !(await inventory.hasGroup(group, signal))) {
     // Another cluster's agent may share the queue, and has until the machine is gone to take the message.
     return sighting.machine.state === 'terminated' && !tooFreshToDoubt ? 'stale' : 'foreign';
   }
   if (kind === 'state-change') return 'stale';
-  const provenWithoutNode = (await host.lookUp(instanceId, signal)) === undefined;
-  // With no node, only a hook is left to release, or time for one to join before a spot notice runs out.
-  const matters = kind === 'scale-in' || kind === 'spot';
-  return provenWithoutNode && !matters ? 'stale' : { sighting, provenWithoutNode };
+  // These matter with no node too. Their termination looks for one, so that no heartbeat waits for the host.
+  if (kind === 'scale-in' || kind === 'spot') return sighting;
+  return (await host.lookUp(instanceId, signal)) ? sighting : 'stale';
 }
 
 async function confirm(

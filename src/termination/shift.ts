@@ -2,7 +2,7 @@ import { messageOf } from '../errors/errors.ts';
 import { MINUTE } from '../time/duration.ts';
 import { retry } from '../time/retry.ts';
 import { childScope, sleep, withTimeout } from '../time/wait.ts';
-import { admit, type Admitted } from './admission.ts';
+import { admit } from './admission.ts';
 import type { Context } from './context.ts';
 import { EndedNotices } from './expiry.ts';
 import { GroupPoll } from './hold/group-poll.ts';
@@ -12,6 +12,7 @@ import type { Inventory } from './inventory.ts';
 import { Launches } from './hold/launch.ts';
 import type { Disposition, Notice } from './notice.ts';
 import { parseRecord } from './record.ts';
+import type { Sighting } from './machine/machine-watch.ts';
 import { Termination, type Surroundings } from './machine/termination.ts';
 import { Turns } from './turns.ts';
 
@@ -105,7 +106,7 @@ export class Shift {
         return leading ? ((await this.#launches?.see(notice, leading)) ?? 'stale') : 'deferred';
       }
       return await this.#withTermination(verdict, (termination) => {
-        const recorded = termination.add(notice, verdict.sighting);
+        const recorded = termination.add(notice, verdict);
         if (termination.hold) brief?.(termination.hold);
         return recorded;
       });
@@ -141,17 +142,17 @@ export class Shift {
     if (!sighting.machine.managed)
       return log.warn("the node's termination record is left alone: its instance lacks the managed tag");
     log.info('resuming the termination from its record');
-    this.#withTermination({ sighting, provenWithoutNode: false }, () => {});
+    this.#withTermination(sighting, () => {});
   }
 
   /** A new termination starts only once it has been told why. */
-  #withTermination<T>(admitted: Admitted, use: (termination: Termination) => T): T {
+  #withTermination<T>(sighting: Sighting, use: (termination: Termination) => T): T {
     this.#signal.throwIfAborted();
-    const { instanceId } = admitted.sighting.machine;
+    const { instanceId } = sighting.machine;
     const existing = this.terminations.get(instanceId);
     if (existing) return use(existing);
     const scope = childScope(this.#signal);
-    const termination = new Termination(this.#around, admitted, scope.signal);
+    const termination = new Termination(this.#around, sighting, scope.signal);
     this.terminations.set(instanceId, termination);
     const result = use(termination);
     const onEnd = () => {

@@ -112,6 +112,18 @@ describe('a scale-in that begins while the API server is down', () => {
     expect([(await ended()).outcome, pod.sigtermAt]).toEqual(['CONTINUE', undefined]);
   });
 
+  test('is held although the agent knows no node of its machine, and released once it can look', async () => {
+    const { clock, cloud, agent, addMachine, actionOf } = await holding({ begin: () => {} });
+    agent.links.kubernetes.fail('silent');
+    const machine = addMachine({ joins: false });
+    cloud.groups.scaleIn(machine.id);
+    await clock.advance(10 * MINUTE);
+    expect(actionOf(machine).outcome).toBeUndefined();
+    agent.links.kubernetes.fault = undefined;
+    await clock.advance(MINUTE);
+    expect(actionOf(machine).outcome).toBe('CONTINUE');
+  });
+
   test('is not held by a hook whose topic leads elsewhere', async () => {
     const { calls } = await inOutage('other-topic');
     expect([calls.has('sqs:ReceiveMessage'), calls.has(HEARTBEAT)]).toEqual([true, false]);

@@ -7,22 +7,16 @@ import type { HostNode } from '../host.ts';
 export class NodeTracker {
   node: HostNode | undefined;
   /** A live read has shown that there is none. */
-  provenAbsent: boolean;
+  provenAbsent = false;
   readonly #context: Context;
   readonly #instanceId: string;
   readonly #tell: (happening: Happening) => void;
 
-  constructor(
-    context: Context,
-    instanceId: string,
-    provenAbsent: boolean,
-    tell: (happening: Happening) => void,
-  ) {
+  constructor(context: Context, instanceId: string, tell: (happening: Happening) => void) {
     this.#context = context;
     this.#instanceId = instanceId;
     this.#tell = tell;
     this.node = context.host.node(instanceId);
-    this.provenAbsent = provenAbsent && !this.node;
   }
 
   /** Takes the host's latest word, and gives the node as it was before. */

@@ -2,7 +2,6 @@ import { MINUTE } from '../../time/duration.ts';
 import { SteadyClock } from '../../time/steady-clock.ts';
 import { Wakeup } from '../../time/wakeup.ts';
 import { Activity } from '../activity.ts';
-import type { Admitted } from '../admission.ts';
 import type { Context } from '../context.ts';
 import { Deliberation } from './deliberation.ts';
 import { DrainRun } from './drain-run.ts';
@@ -56,7 +55,7 @@ export class Termination {
   #storedHold: StoredHold | undefined;
   #undone = false;
 
-  constructor(around: Surroundings, { sighting, provenWithoutNode }: Admitted, signal: AbortSignal) {
+  constructor(around: Surroundings, sighting: Sighting, signal: AbortSignal) {
     const { ended, onCrash } = around;
     this.#clock = new SteadyClock(around.context.clock);
     const context = { ...around.context, clock: this.#clock };
@@ -68,7 +67,7 @@ export class Termination {
     const { ring } = this.#wakeup;
     this.#notices = new NoticeBook(ended);
     this.#machine = new MachineWatch(context, sighting, ring);
-    this.#tracker = new NodeTracker(context, instanceId, provenWithoutNode, this.#tell);
+    this.#tracker = new NodeTracker(context, instanceId, this.#tell);
     this.#deliberation = new Deliberation(context);
     const resumed = recordIn(this.#tracker.node?.record);
     this.#narrator = new Narrator(context, instanceId, () => this.view(), resumed);
