@@ -25,7 +25,10 @@ export const RULES = {
       );
       if (windowMs < REACTION_MS && faults.length > 1) continue;
       const able = longestStretch(reach, action.endedAt - windowMs, action.endedAt, ranOut ? 'both' : 'aws');
-      if (able >= Math.min(REACTION_MS, windowMs) - SECOND) yield `the hook of ${machine.id} expired`;
+      // An agent that is killed just before its next heartbeat is due has missed none.
+      const noneDue = !ranOut && able <= scenario.hook.timeoutMs / 3;
+      if (able >= Math.min(REACTION_MS, windowMs) - SECOND && !noneDue)
+        yield `the hook of ${machine.id} expired`;
     }
   },
 
