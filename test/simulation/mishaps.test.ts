@@ -113,9 +113,10 @@ describe('a scale-in that begins while the API server is down', () => {
   });
 
   test('is held although the agent knows no node of its machine, and released once it can look', async () => {
-    const { clock, cloud, agent, addMachine, actionOf } = await holding({ begin: () => {} });
+    const world = await holding({ begin: () => {} });
+    const { clock, cloud, agent, actionOf } = world;
     agent.links.kubernetes.fail('silent');
-    const machine = addMachine({ joins: false });
+    const machine = world.addMachine({ joins: false });
     cloud.groups.scaleIn(machine.id);
     await clock.advance(10 * MINUTE);
     expect(actionOf(machine).outcome).toBeUndefined();
