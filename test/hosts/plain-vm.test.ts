@@ -55,6 +55,7 @@ describe.concurrent('lastcall agent -- COMMAND', () => {
     vm.finish();
     await vm.agent.said(' drained');
     expect(notice).toBe('spot');
+    expect(vm.agent.stderr).not.toContain('takes no new work');
     // Instance metadata gives whole seconds.
     expect(Date.parse(deadline)).toBeGreaterThan(before + 119_000);
     expect(Date.parse(deadline)).toBeLessThan(after + 121_000);

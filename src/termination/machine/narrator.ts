@@ -93,6 +93,8 @@ export class Narrator {
         return log.info({ kind, source }, `notice: ${description}`);
       }
       case 'withdrawn': {
+        // A plain VM has no scheduler to be withdrawn from.
+        if (!this.#context.host.drainsEarly) return;
         const what = happening.withdrawal === 'cordon' ? 'takes no new work' : 'is avoided by new work';
         timeline.mark('withdraw', view.node?.name ?? view.instanceId, what);
         return log.info(`withdrawn: the node ${what}`);
