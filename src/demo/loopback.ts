@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { request, type Agent } from 'node:http';
 import { createServer, type AddressInfo, type Server } from 'node:net';
+import { codeOf } from '../errors/errors.ts';
 
 export const LOOPBACK = '127.0.0.1';
 
@@ -9,12 +10,23 @@ export async function listen(server: Server): Promise<number> {
   return (server.address() as AddressInfo).port;
 }
 
-/** Ports that were free a moment ago, for other processes to listen on. */
-export async function freePorts<Name extends string>(...names: Name[]): Promise<Record<Name, number>> {
-  const servers = names.map(() => createServer());
-  const ports = await Promise.all(servers.map(listen));
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return Object.fromEntries(names.map((name, index) => [name, ports[index]])) as Record<Name, number>;
+const handedOut = new Set<number>();
+
+/** A port for another process. It is below those that the kernel hands out, which could be taken meanwhile. */
+export async function freePort(): Promise<number> {
+  for (;;) {
+    const port = 10_000 + Math.floor(Math.random() * 22_000);
+    if (handedOut.has(port)) continue;
+    handedOut.add(port);
+    const server = createServer();
+    try {
+      await once(server.listen(port, LOOPBACK), 'listening');
+      await once(server.close(), 'close');
+      return port;
+    } catch (error) {
+      if (codeOf(error) !== 'EADDRINUSE') throw error;
+    }
+  }
 }
 
 /** One POST with no retry. Resolves to whether it was answered in full with 200. */

@@ -7,7 +7,7 @@ import type { Timeline } from '../timeline/timeline.ts';
 import type { LifecycleAction } from './aws/hooks.ts';
 import { serveAws, type AwsServer } from './aws/server.ts';
 import { AwsStandIn } from './aws/stand-in.ts';
-import { freePorts } from './loopback.ts';
+import { freePort } from './loopback.ts';
 import { Machine } from './machine.ts';
 import { SCRIPT } from './script.ts';
 import { startBalancer, startLoad, type Backend, type Tally } from './traffic.ts';
@@ -87,7 +87,7 @@ async function act(
   const instanceId = cloud.groups.addInstance('web');
   const poweredOff = new Promise((resolve) => cloud.onDeath(() => resolve(leaving.cutPower())));
 
-  const { webPort, readinessPort, otherPort } = await freePorts('webPort', 'readinessPort', 'otherPort');
+  const [webPort, readinessPort, otherPort] = await Promise.all([freePort(), freePort(), freePort()]);
   signal.throwIfAborted();
   const setup = { programs, webPort, readinessPort, folder, metadataUrl: aws.metadataUrl(instanceId) };
   (withLastcall ? startWithLastcall : startBare)(leaving, setup);

@@ -20,8 +20,11 @@ function processesUnder(folder) {
     .filter(({ env }) => env.some((entry) => entry.startsWith(`TMPDIR=${folder}/`)));
 }
 
-const processWith = (word, folder) =>
-  until(() => processesUnder(folder).find(({ command }) => command[2] === word), { everyMs: 200 });
+const processWith = (word, folder, demo) =>
+  until(() => processesUnder(folder).find(({ command }) => command[2] === word), {
+    everyMs: 200,
+    what: () => `the process ${word}, after:\n${demo.stderr}`,
+  });
 
 describe.concurrent('lastcall demo', () => {
   test('npm start shows both scale-ins, and writes the same figures into the report', async () => {
@@ -49,9 +52,9 @@ describe.concurrent('lastcall demo', () => {
       const folder = scratchFolder();
       const env = { ...Object.fromEntries(names.split(/\s+/).map((name) => [name, url])), TMPDIR: folder };
       const demo = startLastcall(['demo', '-o', 'json'], { env: { ...env, NODE_USE_ENV_PROXY: '1' } });
-      expect((await processWith('agent', folder)).env.filter((entry) => entry.includes('users-own'))).toEqual(
-        [],
-      );
+      expect(
+        (await processWith('agent', folder, demo)).env.filter((entry) => entry.includes('users-own')),
+      ).toEqual([]);
       expect(await demo.exited).toMatchObject({ code: 0 });
 
       const { withoutLastcall, withLastcall } = JSON.parse(demo.stdout);
@@ -73,7 +76,7 @@ describe.concurrent('lastcall demo', () => {
     const folder = scratchFolder();
     const demo = startLastcall(['demo'], { env: { TMPDIR: folder } });
     // The agent's command runs, so the scale-in is under way.
-    await processWith('stop', folder);
+    await processWith('stop', folder, demo);
     expect(await demo.stop('SIGINT')).toMatchObject({
       code: 1,
       stderr: expect.stringMatching(/by SIGINT\n$/),

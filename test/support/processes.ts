@@ -1,6 +1,5 @@
 import { spawn } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -78,23 +77,7 @@ export async function until(probe, { timeoutMs = 60_000, everyMs = 25, what = ()
   }
 }
 
-const handedOut = new Set();
-
-/** A free loopback port, below the range that the kernel gives to outgoing connections. */
-export async function freePort() {
-  for (;;) {
-    const port = 10_000 + Math.floor(Math.random() * 22_000);
-    if (handedOut.has(port)) continue;
-    handedOut.add(port);
-    const server = createServer();
-    const free = await new Promise((resolve) => {
-      server
-        .on('error', () => resolve(false))
-        .listen(port, '127.0.0.1', () => server.close(() => resolve(true)));
-    });
-    if (free) return port;
-  }
-}
+export { freePort } from '../../src/demo/loopback.ts';
 
 /** A folder that goes when this process exits. */
 export function scratchFolder() {
