@@ -72,7 +72,8 @@ const SHAPES = [
   ],
   ['a spot warning', SPOT, spot(AT + 120_000)],
   ['hibernation', ec2('Spot Instance Interruption Warning', { 'instance-action': 'hibernate' }), spot(AT)],
-  ['a capacity reservation', reclaimed('2026-03-01T10:02:00Z'), spot(AT + 120_000)],
+  ['a capacity reservation', ec2('Capacity Reservation Instance Interruption Warning'), spot(AT + 120_000)],
+  ['a capacity reservation with its time', reclaimed('2026-03-01T10:02:00Z'), spot(AT + 120_000)],
   ['a capacity reservation, warned of late', reclaimed('2026-03-01T10:01:30Z'), spot(AT + 90_000)],
   ['a capacity reservation with no readable time', reclaimed('soon'), spot(AT + 120_000)],
   [
