@@ -2,7 +2,7 @@ import { isReady } from '../src/lib/kubernetes/pods.ts';
 import { startControlPlane } from '../test/beds/control-plane.ts';
 import { deployment, statefulSet } from '../test/beds/kubelet-workloads.ts';
 import { startKubelet } from '../test/beds/kubelet.ts';
-import { fewestServing } from '../test/hosts/kubernetes/stage.ts';
+import { fewestServing } from '../test/hosts/kubernetes/bed.ts';
 import { until } from '../test/support/processes.ts';
 import { DRAINERS, EXIT_MS, inSeconds, times } from './support/drain-scenes.ts';
 import { printTable } from './support/measure.ts';

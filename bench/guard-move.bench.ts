@@ -1,11 +1,11 @@
-import { setStage } from '../test/guard/stage.ts';
+import { openGuardBed } from '../test/guard/bed.ts';
 import { until } from '../test/support/processes.ts';
 import { median, printTable } from './support/measure.ts';
 
 const PODS = 10;
 
 export default async function guardMove() {
-  const stage = await setStage();
+  const stage = await openGuardBed();
   await Promise.all([stage.startGuard(), stage.startGuard()]);
   const scene = await stage.scene();
   const names = Array.from({ length: PODS }, (_, index) => `web-${index}`);

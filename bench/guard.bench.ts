@@ -1,7 +1,7 @@
 import { Agent } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PODS } from '../src/lib/kubernetes/resources.ts';
-import { send, setStage } from '../test/guard/stage.ts';
+import { send, openGuardBed } from '../test/guard/bed.ts';
 import { until } from '../test/support/processes.ts';
 import { appName, podManifest, populate } from './guard/population.ts';
 import { podName } from './support/finished-pods.ts';
@@ -16,7 +16,7 @@ const SIZES = { small: { apps: 20, pods: 200 }, large: { apps: 2000, pods: 20_00
 const ms = (value) => `${value.toFixed(1)} ms`;
 
 export default async function guard() {
-  const stage = await setStage({ controllers: false, scheduler: false });
+  const stage = await openGuardBed({ controllers: false, scheduler: false });
   stage.kubelet.stop();
   const [rows, costs] = [[], []];
   await populate(stage.plane, 'plain', SIZES.small, false);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { startControlPlane } from '../test/beds/control-plane.ts';
 import { pod } from '../test/beds/kubelet-workloads.ts';
 import { startKubelet } from '../test/beds/kubelet.ts';
-import { setStage } from '../test/agent/stage.ts';
+import { openAgentBed } from '../test/cli/agent/bed.ts';
 import { probed } from '../test/compat/nth/on-node.ts';
 import { until } from '../test/support/processes.ts';
 import { podLauncher } from './support/daemonset-pod.ts';
@@ -15,7 +15,7 @@ const IDLE_MS = 30_000;
 
 export default async function metadataMode() {
   const plane = await startControlPlane({ controllers: false, scheduler: false });
-  const stage = await setStage(plane, await startKubelet(plane));
+  const stage = await openAgentBed(plane, await startKubelet(plane));
   stage.addGroup({ hooks: [] });
   const launch = await podLauncher(stage);
   const [readyMs, evictionMs, peaks] = [[], [], []];

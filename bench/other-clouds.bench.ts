@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { systemClock } from '../src/lib/time/clock.ts';
-import { setStage } from '../test/agent/stage.ts';
+import { openAgentBed } from '../test/cli/agent/bed.ts';
 import { startControlPlane } from '../test/beds/control-plane.ts';
 import { pod } from '../test/beds/kubelet-workloads.ts';
 import { startKubelet } from '../test/beds/kubelet.ts';
@@ -18,7 +18,7 @@ const IDLE_MS = 20_000;
 
 export default async function otherClouds() {
   const plane = await startControlPlane({ controllers: false, scheduler: false });
-  const stage = await setStage(plane, await startKubelet(plane));
+  const stage = await openAgentBed(plane, await startKubelet(plane));
   const launch = await podLauncher(stage);
   const [azure, gcp] = await Promise.all(
     [new AzureStandIn(systemClock), new GcpStandIn(systemClock)].map(async (cloud) => ({

@@ -1,7 +1,7 @@
 import { NODES } from '../../src/lib/kubernetes/resources.ts';
 import { WatchCache } from '../../src/lib/kubernetes/watch-cache.ts';
 import { systemClock } from '../../src/lib/time/clock.ts';
-import { newInstanceId, setStage } from '../../test/agent/stage.ts';
+import { newInstanceId, openAgentBed } from '../../test/cli/agent/bed.ts';
 import { startControlPlane } from '../../test/beds/control-plane.ts';
 import { startKubelet } from '../../test/beds/kubelet.ts';
 
@@ -12,7 +12,7 @@ export const DEFAULTS = ['--group-poll-interval', '5s', '--sqs-msg-visibility-ti
 export async function startFleet() {
   const plane = await startControlPlane({ controllers: false, scheduler: false });
   const kubelet = await startKubelet(plane);
-  const stage = await setStage(plane, kubelet);
+  const stage = await openAgentBed(plane, kubelet);
   const cordonedAt = new Map();
   await new WatchCache({
     client: plane.clientFor(plane.token),

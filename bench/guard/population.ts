@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { GUARDED, service } from '../../test/guard/stage.ts';
+import { GUARDED, service } from '../../test/guard/bed.ts';
 import { copyInEtcd } from '../support/copies.ts';
 import { podName } from '../support/finished-pods.ts';
 

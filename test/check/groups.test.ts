@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
 import { missing, program } from '../beds/programs.ts';
-import { groupFileOf } from '../run/rows.ts';
+import { groupFileOf } from '../run/nomad-cases.ts';
 import { simulate } from '../run/simulation.ts';
 import { checked } from './inputs.ts';
 

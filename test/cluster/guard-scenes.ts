@@ -8,7 +8,7 @@ import { startHaproxy } from '../beds/haproxy.ts';
 import { deployment } from '../beds/kubelet-workloads.ts';
 import { startRealCluster } from '../beds/real-nodes.ts';
 import { CHART, helm } from '../deploy/chart.ts';
-import { service } from '../guard/stage.ts';
+import { service } from '../guard/bed.ts';
 import { startLoad } from '../support/load.ts';
 import { ROOT, until } from '../support/processes.ts';
 import { fixture } from './scale-in-workloads.ts';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { NAME, WEBHOOKS } from '../guard/stage.ts';
+import { NAME, WEBHOOKS } from '../guard/bed.ts';
 import { until } from '../support/processes.ts';
 import { PATIENCE, playScenes, startGuardedCluster } from './guard-scenes.ts';
 

@@ -1,5 +1,5 @@
 // npm run demo:kubernetes: scales in one node of a real control plane under the real agent, and prints the timeline.
-import { setStage } from '../agent/stage.ts';
+import { openAgentBed } from '../cli/agent/bed.ts';
 import { startControlPlane } from '../beds/control-plane.ts';
 import { deployment, job, pdb } from '../beds/kubelet-workloads.ts';
 import { startKubelet } from '../beds/kubelet.ts';
@@ -17,7 +17,7 @@ console.error(
   'Starting etcd, kube-apiserver, the controller manager and the scheduler. The kubelet and AWS are stand-ins.',
 );
 const plane = await startControlPlane();
-const stage = await setStage(plane, await startKubelet(plane));
+const stage = await openAgentBed(plane, await startKubelet(plane));
 const { here, namespace } = stage;
 stage.addGroup({ timeoutMs: HOOK_MS, terminatingMs: TERMINATING_MS });
 const machine = await stage.addMachine();

@@ -1,12 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { setStage as setAgentStage } from '../agent/stage.ts';
+import { openAgentBed } from '../cli/agent/bed.ts';
 import { job, pod } from '../beds/kubelet-workloads.ts';
 import { missing, program } from '../beds/programs.ts';
 import { CHART } from '../deploy/chart.ts';
 import { freePort, scratchFolder, start, startLastcall, until } from '../support/processes.ts';
-import { setStage } from './stage.ts';
+import { openGuardBed } from './bed.ts';
 
 const read = (name) => readFileSync(join(CHART, 'files', name), 'utf8');
 
@@ -15,7 +15,7 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool'))(
   () => {
     let stage, aws, query, scene;
     beforeAll(async () => {
-      stage = await setStage();
+      stage = await openGuardBed();
       const { plane, kubelet } = stage;
       const ports = { agent: await freePort(), guard: await freePort(), gc: await freePort() };
       const metrics = (name) => ['--enable-prometheus-server', `--prometheus-server-port=${ports[name]}`];
@@ -24,7 +24,7 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool'))(
       startLastcall([...gc, ...metrics('gc')]);
       await stage.startGuard(metrics('guard'));
 
-      aws = await setAgentStage(plane, kubelet);
+      aws = await openAgentBed(plane, kubelet);
       aws.addGroup();
       const machine = await aws.addMachine();
       await aws.undrainable();

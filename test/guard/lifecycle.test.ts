@@ -9,12 +9,12 @@ import { pod } from '../beds/kubelet-workloads.ts';
 import { missing } from '../beds/programs.ts';
 import { helm } from '../deploy/chart.ts';
 import { freePort, freeze, lastcall, until } from '../support/processes.ts';
-import { certificateFiles, NAME, OWN_NAMESPACE, service, setStage } from './stage.ts';
+import { certificateFiles, NAME, OWN_NAMESPACE, service, openGuardBed } from './bed.ts';
 
 describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes', () => {
   let stage, plane;
   beforeAll(async () => {
-    stage = await setStage();
+    stage = await openGuardBed();
     plane = stage.plane;
   });
   afterEach(async () => {

@@ -9,12 +9,12 @@ import { pdb, pod } from '../beds/kubelet-workloads.ts';
 import { missing } from '../beds/programs.ts';
 import { GcpStandIn } from '../fakes/gcp.ts';
 import { lastcall, startLastcall, until } from '../support/processes.ts';
-import { certificateFiles, GUARDED, OWN_NAMESPACE, service, setStage, WEBHOOKS } from './stage.ts';
+import { certificateFiles, GUARDED, OWN_NAMESPACE, service, openGuardBed, WEBHOOKS } from './bed.ts';
 
 describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API server', () => {
   let stage, plane, guards;
   beforeAll(async () => {
-    stage = await setStage();
+    stage = await openGuardBed();
     plane = stage.plane;
     // Both race to fill the Secret.
     guards = await Promise.all([stage.startGuard(), stage.startGuard()]);

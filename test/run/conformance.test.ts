@@ -2,11 +2,11 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { planStop, worstCaseMs } from '../../src/run/plan.ts';
 import { worstCaseTimeline } from '../../src/run/worst-case.ts';
-import { FURTHER_ROWS, ROWS } from './rows.ts';
+import { FURTHER_CASES, CASES } from './nomad-cases.ts';
 import { simulate } from './simulation.ts';
 
 describe("Nomad's order and timing", () => {
-  test.each([...ROWS, ...FURTHER_ROWS].map((row) => [row.name, row]))('%s', async (_, row) => {
+  test.each([...CASES, ...FURTHER_CASES].map((row) => [row.name, row]))('%s', async (_, row) => {
     const scene = simulate(row);
     if (row.trigger === undefined) scene.stopAt(0);
     else if (row.trigger !== 'none') scene.signalAt(0, row.trigger);

@@ -5,7 +5,7 @@ import { roleOf } from '../../src/run/plan.ts';
 import { startNomad } from '../beds/nomad.ts';
 import { missing } from '../beds/programs.ts';
 import { ROOT, until } from '../support/processes.ts';
-import { groupFileOf, ROWS } from './rows.ts';
+import { groupFileOf, CASES } from './nomad-cases.ts';
 import { sh, startGroup } from './support.ts';
 
 const NANOSECONDS = 1e9;
@@ -96,8 +96,8 @@ describe.skipIf(missing('nomad'))('the same group under lastcall and under real 
     );
   }
 
-  test.concurrent.for(ROWS)('$name', async (row, { expect }) => {
-    const id = `row${ROWS.indexOf(row)}`;
+  test.concurrent.for(CASES)('$name', async (row, { expect }) => {
+    const id = `row${CASES.indexOf(row)}`;
     const [theirs, ours] = await Promise.all([underNomad(id, row), underLastcall(`${id}-ours`, row)]);
     expect(departures(theirs, row.nomad, nomadTurns(row)), `Nomad: ${JSON.stringify(theirs)}`).toEqual([]);
     expect(

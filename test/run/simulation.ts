@@ -3,7 +3,7 @@ import { statusAfter } from '../../src/run/process-group.ts';
 import { groupFileSchema } from '../../src/run/schema.ts';
 import { Supervisor } from '../../src/run/supervisor.ts';
 import { FakeClock } from '../../src/lib/time/fake-clock.ts';
-import { groupFileOf } from './rows.ts';
+import { groupFileOf } from './nomad-cases.ts';
 
 /** Time zero of a scene, long after start-up. */
 const TRIGGER_MS = 100_000;

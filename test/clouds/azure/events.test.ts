@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../../src/lib/time/duration.ts';
-import { azureScene } from '../sources.ts';
+import { azureScene } from '../metadata/sources.ts';
 
 const { signal } = new AbortController();
 

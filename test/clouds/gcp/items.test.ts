@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../../src/lib/time/duration.ts';
 import { NO_UPCOMING, UPCOMING } from '../../fakes/gcp.ts';
-import { gcpScene } from '../sources.ts';
+import { gcpScene } from '../metadata/sources.ts';
 
 const { signal } = new AbortController();
 

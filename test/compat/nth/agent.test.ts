@@ -4,7 +4,7 @@ import { createServer } from 'node:https';
 import { delimiter, join } from 'node:path';
 import { describe, expect } from 'vitest';
 import manifest from '../../../package.json' with { type: 'json' };
-import { newInstanceId, withCluster } from '../../agent/stage.ts';
+import { newInstanceId, withCluster } from '../../cli/agent/bed.ts';
 import { pod } from '../../beds/kubelet-workloads.ts';
 import { missing, program } from '../../beds/programs.ts';
 import { CHART } from '../../deploy/chart.ts';
@@ -19,18 +19,18 @@ const EXCLUSION = 'node.kubernetes.io/exclude-from-external-load-balancers';
 let spareNodes;
 
 /** A machine with one pod on it. */
-async function occupied(stage, { group = { hooks: [] }, ...options } = {}) {
+async function occupied(bed, { group = { hooks: [] }, ...options } = {}) {
   // A tenth of the nodes may drain voluntarily at a time, and no case should wait for another.
   const spare = (_, at) => ({ name: `spare-${at}`, instanceId: newInstanceId() });
-  await (spareNodes ??= stage.kubelet.addNodes(Array.from({ length: 50 }, spare)));
-  stage.addGroup(group);
-  const machine = await stage.addMachine();
-  const [web] = await stage.deploy('web', 1, pod({ name: 'web', ...stage.here, ...options }));
+  await (spareNodes ??= bed.kubelet.addNodes(Array.from({ length: 50 }, spare)));
+  bed.addGroup(group);
+  const machine = await bed.addMachine();
+  const [web] = await bed.deploy('web', 1, pod({ name: 'web', ...bed.here, ...options }));
   const taints = async () =>
-    ((await stage.nodeOf(machine)).spec.taints ?? []).map(({ key, effect }) => `${key}:${effect}`);
+    ((await bed.nodeOf(machine)).spec.taints ?? []).map(({ key, effect }) => `${key}:${effect}`);
   const restored = () =>
     until(async () => {
-      const { spec, metadata } = await stage.nodeOf(machine);
+      const { spec, metadata } = await bed.nodeOf(machine);
       const marks = [
         spec.unschedulable,
         spec.taints,
@@ -47,9 +47,9 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
 
   describe('in metadata mode', () => {
     test('drains on a spot notice after its token is revoked, with no AWS SDK and the usual marks', async ({
-      stage,
+      bed,
     }) => {
-      const { machine, web, taints } = await occupied(stage, { graceSeconds: 600 });
+      const { machine, web, taints } = await occupied(bed, { graceSeconds: 600 });
       const coverage = scratchFolder();
       const marks = ['-taint-node', '--enable-out-of-service-taint=true', '--pod-termination-grace-period=7'];
       const env = {
@@ -58,16 +58,16 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
         WORKERS: '10',
         NODE_V8_COVERAGE: coverage,
       };
-      const agent = await startOnNode(stage, machine, marks, env);
+      const agent = await startOnNode(bed, machine, marks, env);
       await agent.said('WORKERS is no longer needed');
-      stage.cloud.metadata.revokeTokens();
-      stage.cloud.ec2.interrupt(machine.id);
+      bed.cloud.metadata.revokeTokens();
+      bed.cloud.ec2.interrupt(machine.id);
 
       await until(async () => (await taints()).includes('node.kubernetes.io/out-of-service:NoExecute'));
       expect(web).toMatchObject({ exitCode: 0, graceSeconds: 7 });
       expect(await taints()).toContain('aws-node-termination-handler/spot-itn:NoSchedule');
-      expect((await stage.nodeOf(machine)).metadata.labels[EXCLUSION]).toBe('aws-node-termination-handler');
-      expect(stage.cloud.calls).toEqual([]);
+      expect((await bed.nodeOf(machine)).metadata.labels[EXCLUSION]).toBe('aws-node-termination-handler');
+      expect(bed.cloud.calls).toEqual([]);
 
       expect((await agent.stop('SIGTERM')).code).toBe(0);
       const { result } = JSON.parse(readFileSync(join(coverage, readdirSync(coverage)[0]), 'utf8'));
@@ -82,63 +82,61 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
       ['avoids', [], undefined, false],
       ['cordons', ['--enable-rebalance-monitoring'], true, false],
       ['drains', ['--enable-rebalance-draining'], true, true],
-    ])('%s on a rebalance recommendation', async ([, args, unschedulable, evicted], { stage }) => {
-      const { machine, web } = await occupied(stage);
-      stage.cloud.ec2.recommendRebalance(machine.id);
-      const agent = await startOnNode(stage, machine, args);
+    ])('%s on a rebalance recommendation', async ([, args, unschedulable, evicted], { bed }) => {
+      const { machine, web } = await occupied(bed);
+      bed.cloud.ec2.recommendRebalance(machine.id);
+      const agent = await startOnNode(bed, machine, args);
       await agent.said(evicted ? 'drained' : 'withdrawn');
-      expect((await stage.nodeOf(machine)).spec.unschedulable).toBe(unschedulable);
+      expect((await bed.nodeOf(machine)).spec.unschedulable).toBe(unschedulable);
       await agent.stop('SIGTERM');
       expect(web.sigtermAt !== undefined).toBe(evicted);
     });
 
-    test('drains ahead of maintenance, and uncordons only once the machine has rebooted', async ({
-      stage,
-    }) => {
-      const { machine, web, taints, restored } = await occupied(stage);
-      stage.cloud.ec2.scheduleMaintenance([machine.id], { code: 'system-reboot', start: Date.now() });
+    test('drains ahead of maintenance, and uncordons only once the machine has rebooted', async ({ bed }) => {
+      const { machine, web, taints, restored } = await occupied(bed);
+      bed.cloud.ec2.scheduleMaintenance([machine.id], { code: 'system-reboot', start: Date.now() });
       const args = ['--taint-node', '--exclude-from-load-balancers'];
-      const first = await startOnNode(stage, machine, args);
+      const first = await startOnNode(bed, machine, args);
       await first.said('drained');
       expect(web.exitCode).toBe(0);
       await first.stop();
 
-      const second = await startOnNode(stage, machine, args);
+      const second = await startOnNode(bed, machine, args);
       expect(await taints()).toContain('aws-node-termination-handler/scheduled-maintenance:NoSchedule');
       await second.stop();
 
       const status = { name: machine.name, subresource: 'status' };
-      await stage.plane.patch('Node', status, { status: { nodeInfo: { bootID: 'another boot' } } });
-      await startOnNode(stage, machine, args);
+      await bed.plane.patch('Node', status, { status: { nodeInfo: { bootID: 'another boot' } } });
+      await startOnNode(bed, machine, args);
       expect(await restored()).toBe(true);
     });
 
-    test('uncordons when maintenance is cancelled', async ({ stage }) => {
-      const { machine, restored } = await occupied(stage);
-      const event = stage.cloud.ec2.scheduleMaintenance([machine.id], { start: Date.now() + HOUR });
-      await (await startOnNode(stage, machine)).said('drained');
-      expect((await stage.nodeOf(machine)).metadata.labels).toMatchObject({
+    test('uncordons when maintenance is cancelled', async ({ bed }) => {
+      const { machine, restored } = await occupied(bed);
+      const event = bed.cloud.ec2.scheduleMaintenance([machine.id], { start: Date.now() + HOUR });
+      await (await startOnNode(bed, machine)).said('drained');
+      expect((await bed.nodeOf(machine)).metadata.labels).toMatchObject({
         'aws-node-termination-handler/event-id': event.id,
         'aws-node-termination-handler/action': 'UncordonAfterReboot',
         'aws-node-termination-handler/action-time': expect.stringMatching(/^\d{10}$/),
       });
-      stage.cloud.ec2.endMaintenance(event);
+      bed.cloud.ec2.endMaintenance(event);
       expect(await restored()).toBe(true);
     });
 
-    test('uncordons when maintenance vanished while it was down', async ({ stage }) => {
-      const { machine, restored } = await occupied(stage);
-      const event = stage.cloud.ec2.scheduleMaintenance([machine.id], { start: Date.now() + HOUR });
-      const first = await startOnNode(stage, machine);
+    test('uncordons when maintenance vanished while it was down', async ({ bed }) => {
+      const { machine, restored } = await occupied(bed);
+      const event = bed.cloud.ec2.scheduleMaintenance([machine.id], { start: Date.now() + HOUR });
+      const first = await startOnNode(bed, machine);
       await first.said('drained');
       await first.stop();
-      stage.cloud.ec2.endMaintenance(event, 'vanished');
-      await startOnNode(stage, machine);
+      bed.cloud.ec2.endMaintenance(event, 'vanished');
+      await startOnNode(bed, machine);
       expect(await restored()).toBe(true);
     });
 
     /** As aws-node-termination-handler leaves a node that waits for its reboot. */
-    function cordonAsNth(stage, { name }, at) {
+    function cordonAsNth(bed, { name }, at) {
       const labels = {
         [EXCLUSION]: 'aws-node-termination-handler',
         'aws-node-termination-handler/event-id': 'instance-event-1',
@@ -146,153 +144,148 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
         'aws-node-termination-handler/action-time': String(Math.floor(at / 1000)),
       };
       const taints = [{ key: 'aws-node-termination-handler/scheduled-maintenance', effect: 'NoSchedule' }];
-      return stage.plane.patch(
+      return bed.plane.patch(
         'Node',
         { name },
         { metadata: { labels }, spec: { unschedulable: true, taints } },
       );
     }
 
-    test("lifts aws-node-termination-handler's cordon if its reboot has come", async ({ stage }) => {
-      const { machine, restored } = await occupied(stage);
-      await cordonAsNth(stage, machine, 0);
-      await startOnNode(stage, machine);
+    test("lifts aws-node-termination-handler's cordon if its reboot has come", async ({ bed }) => {
+      const { machine, restored } = await occupied(bed);
+      await cordonAsNth(bed, machine, 0);
+      await startOnNode(bed, machine);
       expect(await restored()).toBe(true);
     });
 
-    test('uncordons when maintenance is cancelled, even a cordon that it inherited', async ({ stage }) => {
-      const { machine, restored } = await occupied(stage);
-      await cordonAsNth(stage, machine, Date.now());
-      const event = stage.cloud.ec2.scheduleMaintenance([machine.id], { start: Date.now() + HOUR });
-      const agent = await startOnNode(stage, machine);
+    test('uncordons when maintenance is cancelled, even a cordon that it inherited', async ({ bed }) => {
+      const { machine, restored } = await occupied(bed);
+      await cordonAsNth(bed, machine, Date.now());
+      const event = bed.cloud.ec2.scheduleMaintenance([machine.id], { start: Date.now() + HOUR });
+      const agent = await startOnNode(bed, machine);
       await agent.said('drained');
       expect(agent.stderr).not.toContain('lifted');
-      stage.cloud.ec2.endMaintenance(event);
+      bed.cloud.ec2.endMaintenance(event);
       expect(await restored()).toBe(true);
     });
 
-    test('drains on a scale-in, and leaves the hook alone', async ({ stage }) => {
-      const { machine, web } = await occupied(stage, { group: { terminatingMs: 0 } });
-      const agent = await startOnNode(stage, machine);
-      stage.cloud.groups.scaleIn(machine.id);
+    test('drains on a scale-in, and leaves the hook alone', async ({ bed }) => {
+      const { machine, web } = await occupied(bed, { group: { terminatingMs: 0 } });
+      const agent = await startOnNode(bed, machine);
+      bed.cloud.groups.scaleIn(machine.id);
       await agent.said('released');
       expect(agent.stderr).toContain('its load balancers cannot be looked up');
-      expect([web.exitCode, stage.cloud.calls]).toEqual([0, []]);
+      expect([web.exitCode, bed.cloud.calls]).toEqual([0, []]);
     });
 
     test('with --hook-name holds the hook past its timeout, leaves its balancer, and completes', async ({
-      stage,
+      bed,
     }) => {
       const group = { terminatingMs: 0, timeoutMs: 15_000 };
-      const { machine, web } = await occupied(stage, { group, exitMs: 16_000 });
-      const targets = [machine.id, stage.cloud.groups.addInstance('workers')];
-      const balancer = stage.cloud.addBalancer({
+      const { machine, web } = await occupied(bed, { group, exitMs: 16_000 });
+      const targets = [machine.id, bed.cloud.groups.addInstance('workers')];
+      const balancer = bed.cloud.addBalancer({
         name: 'web',
         kind: 'application',
         targets,
         deregistrationMs: 1000,
       });
-      await startOnNode(stage, machine, ['--hook-name', 'drain']);
-      stage.cloud.groups.scaleIn(machine.id);
-      const action = await stage.settled(machine);
+      await startOnNode(bed, machine, ['--hook-name', 'drain']);
+      bed.cloud.groups.scaleIn(machine.id);
+      const action = await bed.settled(machine);
       expect([action.outcome, web.exitCode]).toEqual(['CONTINUE', 0]);
       expect(action.endedAt).toBeGreaterThanOrEqual(web.endedAt);
       expect(balancer.targets.map(({ id }) => id)).toEqual([targets[1]]);
     });
 
-    test('reads only the items that are switched on', async ({ stage }) => {
-      const { machine } = await occupied(stage);
+    test('reads only the items that are switched on', async ({ bed }) => {
+      const { machine } = await occupied(bed);
       const off = ['spot-interruption', 'scheduled-event', 'asg-lifecycle'].map(
         (kind) => `--enable-${kind}-draining=false`,
       );
-      await startOnNode(stage, machine, off);
-      const paths = stage.cloud.metadata.requests.map(({ path }) => path).join();
+      await startOnNode(bed, machine, off);
+      const paths = bed.cloud.metadata.requests.map(({ path }) => path).join();
       expect(paths).toContain('rebalance');
       expect(paths).not.toMatch(/spot|maintenance|lifecycle-state/);
     });
 
-    test('names the hop limit when its token never arrives', async ({ stage }) => {
-      const { machine } = await occupied(stage);
-      stage.cloud.metadata.beyondHopLimit = true;
-      const { code, stderr } = await launchOnNode(stage, machine, ['--metadata-tries=1']).exited;
+    test('names the hop limit when its token never arrives', async ({ bed }) => {
+      const { machine } = await occupied(bed);
+      bed.cloud.metadata.beyondHopLimit = true;
+      const { code, stderr } = await launchOnNode(bed, machine, ['--metadata-tries=1']).exited;
       expect([code, stderr]).toEqual([1, expect.stringContaining('--http-put-response-hop-limit 2')]);
     });
 
-    test('stops for a required permission, and goes on without an optional one', async ({ stage }) => {
-      const { machine } = await occupied(stage);
+    test('stops for a required permission, and goes on without an optional one', async ({ bed }) => {
+      const { machine } = await occupied(bed);
       const least = { queueURL: 'http://127.0.0.1:1/1/q', noLastResort: true, emitKubernetesEvents: false };
-      const { kubeconfig } = await addChartUser(
-        stage.plane,
-        `least-${stage.namespace}`,
-        stage.namespace,
-        least,
-      );
-      const { code, stderr } = await launchOnNode(stage, machine, ['--kubeconfig', kubeconfig]).exited;
+      const { kubeconfig } = await addChartUser(bed.plane, `least-${bed.namespace}`, bed.namespace, least);
+      const { code, stderr } = await launchOnNode(bed, machine, ['--kubeconfig', kubeconfig]).exited;
       expect([code, stderr]).toEqual([1, expect.stringContaining('resources: [pods], verbs: [delete]')]);
 
       const args = ['--kubeconfig', kubeconfig, '--no-last-resort', '--emit-kubernetes-events'];
-      const agent = await startOnNode(stage, machine, args);
+      const agent = await startOnNode(bed, machine, args);
       await agent.said('no Events are written');
-      stage.cloud.ec2.interrupt(machine.id);
+      bed.cloud.ec2.interrupt(machine.id);
       await agent.said('released');
     });
 
-    test('refuses a template before it contacts anything', async ({ stage }) => {
+    test('refuses a template before it contacts anything', async ({ bed }) => {
       const args = ['--webhook-url=http://127.0.0.1:1', '--webhook-template={{ .Kind | sha1sum }}'];
-      stage.addGroup();
-      const { code, stderr } = await launchOnNode(stage, await stage.addMachine(), args).exited;
+      bed.addGroup();
+      const { code, stderr } = await launchOnNode(bed, await bed.addMachine(), args).exited;
       expect([code, stderr]).toEqual([2, expect.stringContaining('the function sha1sum is not supported')]);
-      expect(stage.cloud.metadata.requests).toEqual([]);
+      expect(bed.cloud.metadata.requests).toEqual([]);
     });
 
-    test('tells an HTTPS webhook, through a proxy, what an unfinished drain left', async ({ stage }) => {
-      const { machine } = await occupied(stage);
-      await stage.undrainable();
-      const [cert, key] = ['tls.crt', 'tls.key'].map((name) => join(stage.plane.folder, name));
+    test('tells an HTTPS webhook, through a proxy, what an unfinished drain left', async ({ bed }) => {
+      const { machine } = await occupied(bed);
+      await bed.undrainable();
+      const [cert, key] = ['tls.crt', 'tls.key'].map((name) => join(bed.plane.folder, name));
       const server = createServer({ cert: readFileSync(cert), key: readFileSync(key) });
       const [receiver, proxy] = [await startReceiver({ server }), await startReceiver()];
-      const agent = await startOnNode(stage, machine, ['--no-last-resort'], {
+      const agent = await startOnNode(bed, machine, ['--no-last-resort'], {
         NODE_EXTRA_CA_CERTS: cert,
         WEBHOOK_URL: `https://127.0.0.1:${receiver.port}/SECRET`,
         WEBHOOK_PROXY: proxy.url,
         WEBHOOK_TEMPLATE: '{{ toJson . }}',
         LOG_LEVEL: 'debug',
       });
-      stage.cloud.ec2.instances.get(machine.id).spot = { action: 'terminate', time: Date.now() };
+      bed.cloud.ec2.instances.get(machine.id).spot = { action: 'terminate', time: Date.now() };
       await agent.said('webhook sent');
       expect(JSON.parse(receiver.posts[0].body)).toMatchObject({
         Kind: 'SPOT_ITN',
         Monitor: 'SPOT_ITN_MONITOR',
         NodeName: machine.name,
-        NodeLabels: { stage: stage.namespace },
+        NodeLabels: { bed: bed.namespace },
         AccountId: expect.stringMatching(/^\d{12}$/),
         Pods: ['web'],
         Outcome: 'unfinished',
-        Blockers: [expect.stringContaining(`pod ${stage.namespace}/db-`)],
+        Blockers: [expect.stringContaining(`pod ${bed.namespace}/db-`)],
       });
       expect(proxy.tunnels).toEqual([`127.0.0.1:${receiver.port}`]);
       expect(agent.stderr).not.toContain('SECRET');
     });
   });
 
-  test('can be followed with `kubectl lastcall status`', async ({ stage }) => {
-    const { machine } = await occupied(stage);
-    stage.cloud.ec2.recommendRebalance(machine.id);
-    await (await startOnNode(stage, machine)).said('withdrawn');
+  test('can be followed with `kubectl lastcall status`', async ({ bed }) => {
+    const { machine } = await occupied(bed);
+    bed.cloud.ec2.recommendRebalance(machine.id);
+    await (await startOnNode(bed, machine)).said('withdrawn');
     const bin = scratchFolder();
     symlinkSync(join(ROOT, manifest.bin['kubectl-lastcall']), join(bin, 'kubectl-lastcall'));
-    const env = { PATH: `${bin}${delimiter}${process.env.PATH}`, KUBECONFIG: stage.user.kubeconfig };
+    const env = { PATH: `${bin}${delimiter}${process.env.PATH}`, KUBECONFIG: bed.user.kubeconfig };
     const { code, stdout } = await start(program('kubectl'), ['lastcall', 'status'], { env }).exited;
     expect([code, stdout]).toEqual([0, expect.stringContaining(machine.name)]);
   });
 
   test('in queue mode tells a scale-in in Events, metrics and a report, however slow its webhook', async ({
-    stage,
+    bed,
   }) => {
-    const { machine } = await occupied(stage, { group: { terminatingMs: 0 }, exitMs: 300 });
+    const { machine } = await occupied(bed, { group: { terminatingMs: 0 }, exitMs: 300 });
     const receiver = await startReceiver({ statuses: Array(8).fill('silence') });
     const [port, report] = [await freePort(), join(scratchFolder(), 'report.html')];
-    await stage.startAgent([
+    await bed.startAgent([
       '--emit-kubernetes-events',
       '--kubernetes-events-extra-annotations=team=core',
       '--enable-prometheus-server',
@@ -306,12 +299,12 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
     const get = async (path) => (await fetch(`http://127.0.0.1:${port}${path}`)).text();
     await until(async () => /^nth_tagged_instances\{.*\} 1$/m.test(await get('/metrics')));
     expect(await get('/alive')).toBe('{"health":"OK"}');
-    stage.cloud.queue.send('not JSON');
-    stage.cloud.groups.scaleIn(machine.id);
-    expect((await stage.settled(machine)).outcome).toBe('CONTINUE');
+    bed.cloud.queue.send('not JSON');
+    bed.cloud.groups.scaleIn(machine.id);
+    expect((await bed.settled(machine)).outcome).toBe('CONTINUE');
 
     const eventsOn = (name, namespace) =>
-      stage.plane.list('Event', {
+      bed.plane.list('Event', {
         namespace,
         fieldSelector: `involvedObject.name=${name},source=aws-node-termination-handler`,
       });
@@ -328,13 +321,13 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
       team: 'core',
     });
     const [eviction] = await until(
-      async () => (await eventsOn('web', stage.namespace))[0] && eventsOn('web', stage.namespace),
+      async () => (await eventsOn('web', bed.namespace))[0] && eventsOn('web', bed.namespace),
     );
     expect(eviction).toMatchObject({
       reason: 'PodEviction',
       metadata: { annotations: { node: machine.name, app: 'web' } },
     });
-    const described = await stage.plane.kubectl(['describe', 'node', machine.name]).exited;
+    const described = await bed.plane.kubectl(['describe', 'node', machine.name]).exited;
     expect(described.stdout).toMatch(/Normal +PostDrain .*completed with CONTINUE/);
 
     await until(async () =>

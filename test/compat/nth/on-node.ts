@@ -1,12 +1,12 @@
 import { freePort, startLastcall, until } from '../../support/processes.ts';
 
-/** The agent in metadata mode on one of a stage's machines. It may not be ready yet. */
-export function launchOnNode(stage, machine, args = [], env = {}) {
-  const where = ['--node-name', machine.name, '--metadata-url', stage.aws.metadataUrl(machine.id)];
-  const agent = startLastcall(['agent', ...where, '--kubeconfig', stage.user.kubeconfig, ...args], {
-    env: { ...stage.aws.env, ...env },
+/** The agent in metadata mode on one of a bed's machines. It may not be ready yet. */
+export function launchOnNode(bed, machine, args = [], env = {}) {
+  const where = ['--node-name', machine.name, '--metadata-url', bed.aws.metadataUrl(machine.id)];
+  const agent = startLastcall(['agent', ...where, '--kubeconfig', bed.user.kubeconfig, ...args], {
+    env: { ...bed.aws.env, ...env },
   });
-  stage.agents.push(agent);
+  bed.agents.push(agent);
   return agent;
 }
 
@@ -24,6 +24,6 @@ export async function probed(launch) {
   return Object.assign(agent, { get });
 }
 
-export function startOnNode(stage, machine, args = [], env = {}) {
-  return probed((probes) => launchOnNode(stage, machine, [...probes, ...args], env));
+export function startOnNode(bed, machine, args = [], env = {}) {
+  return probed((probes) => launchOnNode(bed, machine, [...probes, ...args], env));
 }

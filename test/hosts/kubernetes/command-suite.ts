@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'vitest';
-import stored from '../../agent/stored-v1.json' with { type: 'json' };
+import stored from '../../core/stored-v1.json' with { type: 'json' };
 import { examplesOf, runExample } from '../../docs/examples.ts';
 import { scratchFolder, until } from '../../support/processes.ts';
-import { fewestServing, GAP, LEAST_RULES } from './stage.ts';
+import { fewestServing, GAP, LEAST_RULES } from './bed.ts';
 
 const EMPTY_DIR = { volumes: [{ name: 'scratch', emptyDir: {} }] };
 

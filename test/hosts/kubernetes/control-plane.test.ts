@@ -5,10 +5,10 @@ import { commandSuite } from './command-suite.ts';
 import { evictionApiSuite, outageSuite } from './eviction-api-suite.ts';
 import { lingerSuite } from './linger-suite.ts';
 import { replaceFirstSuite } from './replace-first-suite.ts';
-import { useStage } from './stage.ts';
+import { useDrainBed } from './bed.ts';
 
 describe.skipIf(missing('kubernetes'))('on a real control plane', () => {
-  const stage = useStage();
+  const stage = useDrainBed();
   describe.concurrent('lastcall drain', () => {
     commandSuite(stage);
   });

@@ -11,7 +11,7 @@ import { TimelineRecorder } from '../../../src/lib/timeline/timeline.ts';
 import { startRelay } from '../../lib/kubernetes/relay.ts';
 import { recordingLogger } from '../../support/logger.ts';
 import { freePort, until } from '../../support/processes.ts';
-import { LEAST_RULES, whatsOf } from './stage.ts';
+import { LEAST_RULES, whatsOf } from './bed.ts';
 
 /** Runs the engine in this process, to look at its blockers while it runs. */
 function startEngine(scene, onTestFinished) {

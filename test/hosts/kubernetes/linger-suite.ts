@@ -2,7 +2,7 @@ import { test } from 'vitest';
 import { serveAws } from '../../../src/demo/aws/server.ts';
 import { AwsStandIn } from '../../../src/demo/aws/stand-in.ts';
 import { systemClock as clock } from '../../../src/lib/time/clock.ts';
-import { GAP, whatsOf } from './stage.ts';
+import { GAP, whatsOf } from './bed.ts';
 
 export function lingerSuite(stage) {
   test('a machine that is going waits for its volumes, then stops the daemons that would not come back', async ({

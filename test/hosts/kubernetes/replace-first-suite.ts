@@ -6,7 +6,7 @@ import { childScope } from '../../../src/lib/time/wait.ts';
 import { TimelineRecorder } from '../../../src/lib/timeline/timeline.ts';
 import { recordingLogger } from '../../support/logger.ts';
 import { lastcall, until } from '../../support/processes.ts';
-import { fewestServing, whatsOf } from './stage.ts';
+import { fewestServing, whatsOf } from './bed.ts';
 
 const HASH = 'pod-template-hash';
 const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { MINUTE, SECOND } from '../../src/lib/time/duration.ts';
+import { MINUTE, SECOND } from '../../../src/lib/time/duration.ts';
 import { awsScene, azureScene, gcpScene } from './sources.ts';
 
 describe.for([

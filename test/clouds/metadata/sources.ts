@@ -1,17 +1,17 @@
 // Each cloud's notices from instance metadata, read from its stand-in on a fake clock.
-import { metadataSource } from '../../src/clouds/aws/notices/metadata.ts';
-import { ScheduledEvents } from '../../src/clouds/azure/events.ts';
-import { AzureMetadata } from '../../src/clouds/azure/metadata.ts';
-import { gcpItems } from '../../src/clouds/gcp/items.ts';
-import { GcpMetadata } from '../../src/clouds/gcp/metadata.ts';
-import { watchMetadata } from '../../src/clouds/metadata/watch.ts';
-import { AwsStandIn } from '../../src/demo/aws/stand-in.ts';
-import { MINUTE, SECOND } from '../../src/lib/time/duration.ts';
-import { childScope } from '../../src/lib/time/wait.ts';
-import { AzureStandIn } from '../fakes/azure.ts';
-import { GcpStandIn } from '../fakes/gcp.ts';
-import { SimulatedClock } from '../simulation/clock.ts';
-import { recordingLogger } from '../support/logger.ts';
+import { metadataSource } from '../../../src/clouds/aws/notices/metadata.ts';
+import { ScheduledEvents } from '../../../src/clouds/azure/events.ts';
+import { AzureMetadata } from '../../../src/clouds/azure/metadata.ts';
+import { gcpItems } from '../../../src/clouds/gcp/items.ts';
+import { GcpMetadata } from '../../../src/clouds/gcp/metadata.ts';
+import { watchMetadata } from '../../../src/clouds/metadata/watch.ts';
+import { AwsStandIn } from '../../../src/demo/aws/stand-in.ts';
+import { MINUTE, SECOND } from '../../../src/lib/time/duration.ts';
+import { childScope } from '../../../src/lib/time/wait.ts';
+import { AzureStandIn } from '../../fakes/azure.ts';
+import { GcpStandIn } from '../../fakes/gcp.ts';
+import { SimulatedClock } from '../../simulation/clock.ts';
+import { recordingLogger } from '../../support/logger.ts';
 
 const ALL = new Set(['spot', 'scale-in', 'maintenance']);
 

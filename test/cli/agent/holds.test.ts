@@ -1,56 +1,56 @@
 import { describe, expect } from 'vitest';
-import { deployment, job, pdb, pod } from '../beds/kubelet-workloads.ts';
-import { missing } from '../beds/programs.ts';
-import { lastcall, until } from '../support/processes.ts';
-import { withCluster } from './stage.ts';
+import { deployment, job, pdb, pod } from '../../beds/kubelet-workloads.ts';
+import { missing } from '../../beds/programs.ts';
+import { lastcall, until } from '../../support/processes.ts';
+import { withCluster } from './bed.ts';
 
 describe.skipIf(missing('kubernetes', 'helm')).concurrent('the agent holds a machine', () => {
   const test = withCluster();
 
   test('pods leave during Terminating, once, and the hook is completed only in Terminating:Wait', async ({
-    stage,
+    bed,
   }) => {
-    const { cloud, here, namespace } = stage;
-    stage.addGroup({ terminatingMs: Infinity });
-    const going = await stage.addMachine();
+    const { cloud, here, namespace } = bed;
+    bed.addGroup({ terminatingMs: Infinity });
+    const going = await bed.addMachine();
     const budget = pdb({ name: 'web', namespace, maxUnavailable: 1 });
-    const pods = await stage.deploy('web', 3, deployment({ name: 'web', replicas: 3, ...here }), budget);
-    const staying = await stage.addMachine();
-    const agent = await stage.startAgent();
+    const pods = await bed.deploy('web', 3, deployment({ name: 'web', replicas: 3, ...here }), budget);
+    const staying = await bed.addMachine();
+    const agent = await bed.startAgent();
 
     cloud.groups.scaleIn(going.id);
     await agent.said(' drained');
     expect(cloud.groups.members.get(going.id).state).toBe('Terminating');
     expect(pods.map(({ exitCode }) => exitCode)).toEqual([0, 0, 0]);
     expect(
-      stage.callsOf('autoscaling:CompleteLifecycleAction').map(({ input }) => input.InstanceId),
+      bed.callsOf('autoscaling:CompleteLifecycleAction').map(({ input }) => input.InstanceId),
     ).not.toContain(going.id);
 
     cloud.groups.endTerminating(going.id);
-    expect((await stage.settled(going)).outcome).toBe('CONTINUE');
+    expect((await bed.settled(going)).outcome).toBe('CONTINUE');
     await until(() => cloud.queue.messages.length === 0);
-    const evictions = (await stage.user.requests()).filter(
+    const evictions = (await bed.user.requests()).filter(
       ({ resource, code }) => resource === 'pods/eviction' && code === 201,
     );
     expect(evictions).toHaveLength(3);
     expect(agent.stderr.match(/drain started/g)).toHaveLength(1);
-    expect((await stage.nodeOf(staying)).spec.unschedulable).toBeUndefined();
+    expect((await bed.nodeOf(staying)).spec.unschedulable).toBeUndefined();
   });
 
-  test("a long grace period and a running Job outlive the hook's timeout", async ({ stage }) => {
-    const { cloud, here } = stage;
-    stage.addGroup({ timeoutMs: 7000 });
-    const machine = await stage.addMachine();
-    await stage.startAgent();
-    const [slow] = await stage.deploy(
+  test("a long grace period and a running Job outlive the hook's timeout", async ({ bed }) => {
+    const { cloud, here } = bed;
+    bed.addGroup({ timeoutMs: 7000 });
+    const machine = await bed.addMachine();
+    await bed.startAgent();
+    const [slow] = await bed.deploy(
       'slow',
       1,
       pod({ name: 'slow', ...here, graceSeconds: 600, exitMs: 10_000 }),
     );
-    const [work] = await stage.deploy('work', 1, job({ name: 'work', ...here, runMs: 15_000 }));
+    const [work] = await bed.deploy('work', 1, job({ name: 'work', ...here, runMs: 15_000 }));
 
     cloud.groups.scaleIn(machine.id);
-    const action = await stage.settled(machine);
+    const action = await bed.settled(machine);
     expect(action.outcome).toBe('CONTINUE');
     expect(slow).toMatchObject({ exitCode: 0, killed: false, graceSeconds: 600 });
     expect(work).toMatchObject({ exitCode: 0, killed: false });
@@ -61,57 +61,57 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('the agent holds a mac
   });
 
   test('--heartbeat-until stops the heartbeats, and the pods are stopped before the hook runs out', async ({
-    stage,
+    bed,
   }) => {
-    stage.addGroup({ timeoutMs: 15_000 });
-    const machine = await stage.addMachine();
-    const db = await stage.undrainable();
-    await stage.startAgent(['--heartbeat-until', '4s', '--heartbeat-interval', '1s']);
+    bed.addGroup({ timeoutMs: 15_000 });
+    const machine = await bed.addMachine();
+    const db = await bed.undrainable();
+    await bed.startAgent(['--heartbeat-until', '4s', '--heartbeat-interval', '1s']);
 
-    stage.cloud.groups.scaleIn(machine.id);
-    const { outcome, heartbeats, startedAt } = await stage.settled(machine);
+    bed.cloud.groups.scaleIn(machine.id);
+    const { outcome, heartbeats, startedAt } = await bed.settled(machine);
     expect(outcome).toBe('CONTINUE');
     expect(db).toMatchObject({ exitCode: 0, killed: false, graceSeconds: 2 });
     expect(heartbeats.length).toBeLessThanOrEqual(5);
     expect(db.sigtermAt).toBeGreaterThanOrEqual(startedAt + 15_000 - 10_000 - 2000);
   });
 
-  test("--no-heartbeat makes the hook's own timeout the deadline", async ({ stage }) => {
-    stage.addGroup({ timeoutMs: 16_000 });
-    const machine = await stage.addMachine();
-    const db = await stage.undrainable();
-    await stage.startAgent(['--no-heartbeat']);
+  test("--no-heartbeat makes the hook's own timeout the deadline", async ({ bed }) => {
+    bed.addGroup({ timeoutMs: 16_000 });
+    const machine = await bed.addMachine();
+    const db = await bed.undrainable();
+    await bed.startAgent(['--no-heartbeat']);
 
-    stage.cloud.groups.scaleIn(machine.id);
-    const { outcome, heartbeats, startedAt } = await stage.settled(machine);
+    bed.cloud.groups.scaleIn(machine.id);
+    const { outcome, heartbeats, startedAt } = await bed.settled(machine);
     expect({ outcome, heartbeats }).toEqual({ outcome: 'CONTINUE', heartbeats: [] });
     expect(db).toMatchObject({ exitCode: 0, killed: false });
     expect(db.sigtermAt).toBeGreaterThanOrEqual(startedAt + 16_000 - 10_000 - 2000 - 50);
   });
 
   test('--stall-timeout starts the last resort, and heartbeats go on while the pods stop', async ({
-    stage,
+    bed,
   }) => {
-    stage.addGroup({ timeoutMs: 7000 });
-    const machine = await stage.addMachine();
-    const db = await stage.undrainable({ graceSeconds: 60, exitMs: 8000 });
-    await stage.startAgent(['--stall-timeout', '1s']);
+    bed.addGroup({ timeoutMs: 7000 });
+    const machine = await bed.addMachine();
+    const db = await bed.undrainable({ graceSeconds: 60, exitMs: 8000 });
+    await bed.startAgent(['--stall-timeout', '1s']);
 
-    stage.cloud.groups.scaleIn(machine.id);
-    const { outcome, heartbeats, startedAt } = await stage.settled(machine);
+    bed.cloud.groups.scaleIn(machine.id);
+    const { outcome, heartbeats, startedAt } = await bed.settled(machine);
     expect(outcome).toBe('CONTINUE');
     expect(db).toMatchObject({ exitCode: 0, killed: false, graceSeconds: 60 });
     expect(db.sigtermAt, "never under the hook's timeout").toBeGreaterThanOrEqual(startedAt + 7000);
     expect(heartbeats.at(-1)).toBeGreaterThan(db.sigtermAt);
   });
 
-  test('a spot notice tightens a long hold, and status shows both', async ({ stage }) => {
-    const { cloud, here, plane } = stage;
-    stage.addGroup({ timeoutMs: 3_600_000 });
-    const machine = await stage.addMachine();
-    const db = await stage.undrainable();
-    const [work] = await stage.deploy('work', 1, job({ name: 'work', ...here, runMs: 3_600_000 }));
-    await stage.startAgent();
+  test('a spot notice tightens a long hold, and status shows both', async ({ bed }) => {
+    const { cloud, here, plane } = bed;
+    bed.addGroup({ timeoutMs: 3_600_000 });
+    const machine = await bed.addMachine();
+    const db = await bed.undrainable();
+    const [work] = await bed.deploy('work', 1, job({ name: 'work', ...here, runMs: 3_600_000 }));
+    await bed.startAgent();
     const status = async (...args) =>
       (await lastcall(['status', '--kubeconfig', plane.kubeconfig, ...args])).stdout;
     const listed = async () =>
@@ -125,9 +125,9 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('the agent holds a mac
       ),
     );
     expect(held).toMatchObject({ instanceId: machine.id, notices: ['scale-in'], released: false });
-    expect(Date.parse(held.deadline) - stage.actionOf(machine).startedAt).toBeCloseTo(48 * 3_600_000, -4);
+    expect(Date.parse(held.deadline) - bed.actionOf(machine).startedAt).toBeCloseTo(48 * 3_600_000, -4);
     expect(await status()).toMatch(
-      new RegExp(`${machine.name} +${machine.id} +scale-in +\\w+ +in 4[78]h.*\\n  pod ${stage.namespace}/`),
+      new RegExp(`${machine.name} +${machine.id} +scale-in +\\w+ +in 4[78]h.*\\n  pod ${bed.namespace}/`),
     );
     expect([db.sigtermAt, work.sigtermAt]).toEqual([undefined, undefined]);
 
@@ -141,66 +141,66 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('the agent holds a mac
       detail,
     };
     cloud.queue.send(JSON.stringify({ ...warning, time: new Date(sentAt).toISOString() }));
-    expect((await stage.settled(machine)).outcome).toBe('CONTINUE');
+    expect((await bed.settled(machine)).outcome).toBe('CONTINUE');
     expect(work.sigtermAt).toBeLessThanOrEqual(db.endedAt);
     expect(db).toMatchObject({ exitCode: 0, killed: false });
     expect(db.sigtermAt).toBeGreaterThanOrEqual(sentAt + 120_000 - 10_000 - 2000);
   });
 
   test('where the group retains abandoned instances, nothing is forced and the hook ends in ABANDON', async ({
-    stage,
+    bed,
   }) => {
-    stage.addGroup({ timeoutMs: 7000, retainsAbandoned: true });
-    const machine = await stage.addMachine();
-    const db = await stage.undrainable();
-    await stage.startAgent(['--stall-timeout', '1s']);
+    bed.addGroup({ timeoutMs: 7000, retainsAbandoned: true });
+    const machine = await bed.addMachine();
+    const db = await bed.undrainable();
+    await bed.startAgent(['--stall-timeout', '1s']);
 
-    stage.cloud.groups.scaleIn(machine.id);
-    expect((await stage.settled(machine)).outcome).toBe('ABANDON');
-    expect(stage.cloud.groups.members.get(machine.id).state).toBe('Terminating:Retained');
+    bed.cloud.groups.scaleIn(machine.id);
+    expect((await bed.settled(machine)).outcome).toBe('ABANDON');
+    expect(bed.cloud.groups.members.get(machine.id).state).toBe('Terminating:Retained');
     expect(db.sigtermAt).toBeUndefined();
   });
 
   test('a drain outlasts --node-termination-grace-period, and ends when the budget opens', async ({
-    stage,
+    bed,
   }) => {
-    stage.addGroup();
-    const machine = await stage.addMachine();
-    const db = await stage.undrainable();
-    await stage.startAgent(['--node-termination-grace-period', '1', '--heartbeat-interval', '500ms']);
+    bed.addGroup();
+    const machine = await bed.addMachine();
+    const db = await bed.undrainable();
+    await bed.startAgent(['--node-termination-grace-period', '1', '--heartbeat-interval', '500ms']);
 
-    stage.cloud.groups.scaleIn(machine.id);
-    await until(() => stage.actionOf(machine).heartbeats.length > 5);
+    bed.cloud.groups.scaleIn(machine.id);
+    await until(() => bed.actionOf(machine).heartbeats.length > 5);
     expect(db.sigtermAt).toBeUndefined();
-    await stage.openBudget();
-    expect((await stage.settled(machine)).outcome).toBe('CONTINUE');
+    await bed.openBudget();
+    expect((await bed.settled(machine)).outcome).toBe('CONTINUE');
     expect(db.exitCode).toBe(0);
   });
 
   test('a drain well ahead of maintenance never bypasses a PDB, and is undone when it is cancelled', async ({
-    stage,
+    bed,
   }) => {
-    const { cloud, here, plane } = stage;
-    stage.addGroup();
-    const machine = await stage.addMachine();
-    const db = await stage.undrainable();
-    const [free] = await stage.deploy('free', 1, pod({ name: 'free', ...here }));
-    await stage.addMachine();
+    const { cloud, here, plane } = bed;
+    bed.addGroup();
+    const machine = await bed.addMachine();
+    const db = await bed.undrainable();
+    const [free] = await bed.deploy('free', 1, pod({ name: 'free', ...here }));
+    await bed.addMachine();
     const theirs = { key: 'team', value: 'search', effect: 'PreferNoSchedule' };
     await plane.patch('Node', { name: machine.name }, { spec: { taints: [theirs] } });
-    const agent = await stage.startAgent(['--taint-node', '--stall-timeout', '1s']);
+    const agent = await bed.startAgent(['--taint-node', '--stall-timeout', '1s']);
 
     const event = cloud.ec2.scheduleMaintenance([machine.id], {
       start: Date.now() + 7_200_000,
     });
     await until(() => free.endedAt && Date.now() > free.endedAt + 3000);
-    expect((await stage.nodeOf(machine)).spec.taints.map(({ key }) => key)).toContain(
+    expect((await bed.nodeOf(machine)).spec.taints.map(({ key }) => key)).toContain(
       'aws-node-termination-handler/scheduled-maintenance',
     );
     cloud.ec2.endMaintenance(event);
     await agent.said('undone');
-    await until(async () => (await stage.nodeOf(machine)).spec.taints.length === 1);
-    const { spec, metadata } = await stage.nodeOf(machine);
+    await until(async () => (await bed.nodeOf(machine)).spec.taints.length === 1);
+    const { spec, metadata } = await bed.nodeOf(machine);
     expect([spec.unschedulable, spec.taints]).toEqual([undefined, [theirs]]);
     expect(Object.keys(metadata.annotations ?? {}).filter((key) => key.startsWith('lastcall'))).toEqual([
       'lastcall/ended-notices',
@@ -208,15 +208,15 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('the agent holds a mac
     expect(db.sigtermAt).toBeUndefined();
   });
 
-  test('--dry-run changes nothing and takes no message', async ({ stage }) => {
-    stage.addGroup();
-    const machine = await stage.addMachine();
-    const agent = await stage.startAgent(['--dry-run'], 'started');
-    stage.cloud.groups.scaleIn(machine.id);
+  test('--dry-run changes nothing and takes no message', async ({ bed }) => {
+    bed.addGroup();
+    const machine = await bed.addMachine();
+    const agent = await bed.startAgent(['--dry-run'], 'started');
+    bed.cloud.groups.scaleIn(machine.id);
     await agent.said('would complete the hook with CONTINUE');
-    expect(stage.cloud.calls.filter(({ permission }) => !permission.includes(':Describe'))).toEqual([]);
+    expect(bed.cloud.calls.filter(({ permission }) => !permission.includes(':Describe'))).toEqual([]);
     expect(
-      (await stage.user.requests()).filter(({ verb }) => !['get', 'list', 'watch'].includes(verb)),
+      (await bed.user.requests()).filter(({ verb }) => !['get', 'list', 'watch'].includes(verb)),
     ).toEqual([]);
   });
 });

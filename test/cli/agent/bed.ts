@@ -1,40 +1,40 @@
 import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, expect, test as plainTest } from 'vitest';
-import { serveAws } from '../../src/demo/aws/server.ts';
-import { AwsStandIn } from '../../src/demo/aws/stand-in.ts';
-import { systemClock } from '../../src/lib/time/clock.ts';
-import { startControlPlane } from '../beds/control-plane.ts';
-import { deployment, pdb } from '../beds/kubelet-workloads.ts';
-import { startKubelet } from '../beds/kubelet.ts';
-import { addChartUser, expectCoveredByChart } from '../deploy/permissions.ts';
-import { deniedByTemplate } from '../support/policy.ts';
-import { startLastcall, until } from '../support/processes.ts';
+import { serveAws } from '../../../src/demo/aws/server.ts';
+import { AwsStandIn } from '../../../src/demo/aws/stand-in.ts';
+import { systemClock } from '../../../src/lib/time/clock.ts';
+import { startControlPlane } from '../../beds/control-plane.ts';
+import { deployment, pdb } from '../../beds/kubelet-workloads.ts';
+import { startKubelet } from '../../beds/kubelet.ts';
+import { addChartUser, expectCoveredByChart } from '../../deploy/permissions.ts';
+import { deniedByTemplate } from '../../support/policy.ts';
+import { startLastcall, until } from '../../support/processes.ts';
 
-/** A cluster of its own for the calling suite, and a `test` that gives each case a `stage` on it. */
+/** A cluster of its own for the calling suite, and a `test` that gives each case a `bed` on it. */
 export function withCluster() {
-  const bed = {};
+  const cluster = {};
   beforeAll(async () => {
-    bed.plane = await startControlPlane();
-    bed.kubelet = await startKubelet(bed.plane);
+    cluster.plane = await startControlPlane();
+    cluster.kubelet = await startKubelet(cluster.plane);
   });
-  afterAll(() => bed.plane?.stop());
+  afterAll(() => cluster.plane?.stop());
   return plainTest.extend({
     // oxlint-disable-next-line no-empty-pattern -- vitest reads a fixture's needs from this pattern
-    stage: async ({}, use) => {
-      const stage = await setStage(bed.plane, bed.kubelet);
-      const agentsSaid = () => stage.agents.map(({ stderr }) => stderr.slice(-5000)).join('\n---\n');
-      await use(stage);
+    bed: async ({}, use) => {
+      const bed = await openAgentBed(cluster.plane, cluster.kubelet);
+      const agentsSaid = () => bed.agents.map(({ stderr }) => stderr.slice(-5000)).join('\n---\n');
+      await use(bed);
       if (process.env.LASTCALL_TEST_VERBOSE) console.log(agentsSaid());
-      await stage.close();
-      expectCoveredByChart(stage.user, bed.plane);
-      if (stage.cloud.calls.length === 0) return;
-      expect(deniedByTemplate(stage.cloud.calls), "not allowed by the template's policy").toEqual([]);
+      await bed.close();
+      expectCoveredByChart(bed.user, cluster.plane);
+      if (bed.cloud.calls.length === 0) return;
+      expect(deniedByTemplate(bed.cloud.calls), "not allowed by the template's policy").toEqual([]);
     },
   });
 }
 
-/** An AWS account, a namespace and nodes that share a cluster with other stages and never meet them. */
-export async function setStage(plane, kubelet) {
+/** An AWS account, a namespace and nodes that share a cluster with other beds and never meet them. */
+export async function openAgentBed(plane, kubelet) {
   const cloud = new AwsStandIn(systemClock);
   const aws = await serveAws(cloud);
   const namespace = await plane.namespace();
@@ -43,7 +43,7 @@ export async function setStage(plane, kubelet) {
   const nodeNames = new Map();
   cloud.onDeath((id) => nodeNames.has(id) && void kubelet.killNode(nodeNames.get(id)).catch(() => {}));
 
-  const stage = {
+  const bed = {
     cloud,
     aws,
     plane,
@@ -52,7 +52,7 @@ export async function setStage(plane, kubelet) {
     user,
     agents,
     /** For workloads that the scheduler places. */
-    here: { namespace, podSpec: { nodeSelector: { stage: namespace } } },
+    here: { namespace, podSpec: { nodeSelector: { bed: namespace } } },
 
     /** A group whose one hook sends to the queue, unless `hooks` says otherwise. */
     addGroup({ name = 'workers', timeoutMs = 60_000, globalTimeoutMs, ...group } = {}) {
@@ -63,7 +63,7 @@ export async function setStage(plane, kubelet) {
     /** An instance and, unless `joins` is false, its Node. */
     async addMachine({ group = 'workers', joins = true, ...options } = {}) {
       const id = cloud.groups.addInstance(group, { id: newInstanceId(), ...options });
-      return { id, name: joins ? await stage.join(id) : undefined };
+      return { id, name: joins ? await bed.join(id) : undefined };
     },
 
     async join(id, options = {}) {
@@ -71,7 +71,7 @@ export async function setStage(plane, kubelet) {
       await kubelet.addNode({
         name: nodeNames.get(id),
         instanceId: id,
-        labels: { stage: namespace },
+        labels: { bed: namespace },
         ...options,
       });
       return nodeNames.get(id);
@@ -119,11 +119,11 @@ export async function setStage(plane, kubelet) {
         );
         return counted && pods.filter(({ status }) => status.phase === 'Running').length === count;
       });
-      return stage.podsOf(app);
+      return bed.podsOf(app);
     },
 
     nodeOf: (machine) => plane.get('Node', machine.name),
-    cordoned: (machine) => until(async () => (await stage.nodeOf(machine)).spec.unschedulable),
+    cordoned: (machine) => until(async () => (await bed.nodeOf(machine)).spec.unschedulable),
     actionOf: (machine, hook) =>
       cloud.hooks.actions.findLast(
         (action) => action.instanceId === machine.id && action.hook === (hook ?? action.hook),
@@ -132,8 +132,8 @@ export async function setStage(plane, kubelet) {
     /** Resolves to the machine's lifecycle action once it has ended. */
     async settled(machine, hook) {
       const what = () => `the hook of ${machine.id} to end:\n${agents.at(-1)?.stderr.slice(-4000)}`;
-      await until(() => stage.actionOf(machine, hook)?.outcome, { what, timeoutMs: 90_000 });
-      return stage.actionOf(machine, hook);
+      await until(() => bed.actionOf(machine, hook)?.outcome, { what, timeoutMs: 90_000 });
+      return bed.actionOf(machine, hook);
     },
 
     /** One pod that its disruption budget will never let go. */
@@ -141,31 +141,31 @@ export async function setStage(plane, kubelet) {
       const annotations = { 'lastcall/replace-first': 'false' };
       const app = deployment({
         name: 'db',
-        ...stage.here,
+        ...bed.here,
         annotations,
         graceSeconds: 2,
         exitMs: 500,
         ...options,
       });
-      return (await stage.deploy('db', 1, app, pdb({ name: 'db', namespace, maxUnavailable: 0 })))[0];
+      return (await bed.deploy('db', 1, app, pdb({ name: 'db', namespace, maxUnavailable: 0 })))[0];
     },
     openBudget: () =>
       plane.patch('PodDisruptionBudget', { name: 'db', namespace }, { spec: { maxUnavailable: 1 } }),
 
     recordOf: async (machine) =>
-      JSON.parse((await stage.nodeOf(machine)).metadata.annotations['lastcall/termination']),
+      JSON.parse((await bed.nodeOf(machine)).metadata.annotations['lastcall/termination']),
     callsOf: (permission) => cloud.calls.filter((call) => call.permission === permission),
 
     async close() {
       await Promise.all(agents.map((agent) => agent.stop()));
       cloud.close();
       await aws.close();
-      // So that later stages' agents find no record of this one's.
-      const nodes = await plane.list('Node', { labelSelector: `stage=${namespace}` });
+      // So that later beds' agents find no record of this one's.
+      const nodes = await plane.list('Node', { labelSelector: `bed=${namespace}` });
       await Promise.all(nodes.map(({ metadata }) => plane.remove('Node', metadata)));
     },
   };
-  return stage;
+  return bed;
 }
 
 export function newInstanceId() {

@@ -2,8 +2,8 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { lastcall, scratchFolder } from '../support/processes.ts';
-import { cloudOf } from './cloud.ts';
+import { lastcall, scratchFolder } from '../../support/processes.ts';
+import { cloudOf } from '../cloud.ts';
 
 const ID = 'i-0cccccccccccccccc';
 /** Notes each run, and ends with `$STATUS` once the file `go` exists. */

@@ -8,7 +8,7 @@ const leaderAndFollowers = (leader) => ({
   f2: {},
 });
 
-export const ROWS = [
+export const CASES = [
   {
     name: 'no delays',
     group: { shutdown_delay: 0, service: true },
@@ -153,7 +153,7 @@ export const ROWS = [
 ];
 
 /** These need long waits, or triggers that Nomad gives through its API, so they run on a fake clock only. */
-export const FURTHER_ROWS = [
+export const FURTHER_CASES = [
   {
     name: 'by default a task that ignores its signal has 30s, not 5s',
     tasks: { a: { ignores: true } },

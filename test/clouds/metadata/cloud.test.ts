@@ -1,14 +1,14 @@
 // Azure and Compute Engine under the contract that the core has with every cloud, and Azure's approvals.
 import { expect, test } from 'vitest';
-import { openAzure } from '../../src/clouds/azure/cloud.ts';
-import { openGcp } from '../../src/clouds/gcp/cloud.ts';
-import { SECOND } from '../../src/lib/time/duration.ts';
-import { FakeClock } from '../../src/lib/time/fake-clock.ts';
-import { childScope } from '../../src/lib/time/wait.ts';
-import { AzureStandIn } from '../fakes/azure.ts';
-import { GcpStandIn } from '../fakes/gcp.ts';
-import { recordingLogger } from '../support/logger.ts';
-import { cloudContract } from './contract.ts';
+import { openAzure } from '../../../src/clouds/azure/cloud.ts';
+import { openGcp } from '../../../src/clouds/gcp/cloud.ts';
+import { SECOND } from '../../../src/lib/time/duration.ts';
+import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
+import { childScope } from '../../../src/lib/time/wait.ts';
+import { AzureStandIn } from '../../fakes/azure.ts';
+import { GcpStandIn } from '../../fakes/gcp.ts';
+import { recordingLogger } from '../../support/logger.ts';
+import { cloudContract } from '../contract.ts';
 
 function bedOf(StandIn, openCloud) {
   const clock = new FakeClock();
