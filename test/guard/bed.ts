@@ -22,7 +22,7 @@ export const WEBHOOKS = {
   evictions: 'admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration',
 };
 
-export async function setStage(planeOptions) {
+export async function openGuardBed(planeOptions) {
   const plane = await startControlPlane(planeOptions);
   const kubelet = await startKubelet(plane);
   const where = ['--kubeconfig', plane.kubeconfig, '--namespace', OWN_NAMESPACE];

@@ -6,7 +6,7 @@ import { startKubelet } from '../../beds/kubelet.ts';
 import { startLastcall, until } from '../../support/processes.ts';
 
 /** One real control plane for the suite. Each scene has its own namespace, user and nodes on it. */
-export function useStage() {
+export function useDrainBed() {
   const stage = { plane: undefined, kubelet: undefined, scene: (options) => openScene(stage, options) };
   beforeAll(async () => {
     stage.plane = await startControlPlane();
