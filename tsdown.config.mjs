@@ -4,7 +4,7 @@ import { licences } from './scripts/licences.mjs';
 
 export default defineConfig([
   {
-    entry: { lastcall: 'src/cli/main.ts', 'demo-actor': 'src/cli/demo-actor.ts' },
+    entry: { lastcall: 'src/cli/main.ts', 'demo-actor': 'src/demo/actor.ts' },
     platform: 'node',
     target: 'node20.19',
     fixedExtension: false,

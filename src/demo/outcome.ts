@@ -1,7 +1,6 @@
 import { formatDuration, formatElapsed } from '../lib/time/duration.ts';
 import { timelineJson, type TimelineJson } from '../lib/timeline/json.ts';
 import type { Outcome, Phase, Span } from '../lib/timeline/timeline.ts';
-import type { LifecycleAction } from './aws/hooks.ts';
 import type { Observed } from './scene.ts';
 import { SCRIPT } from './script.ts';
 import type { Tally } from './traffic.ts';
@@ -10,7 +9,7 @@ import type { Tally } from './traffic.ts';
 interface Facts {
   requests: Tally;
   job: { fate: 'finished' | 'killed'; stepsDone: number; steps: number };
-  hook: { outcome: LifecycleAction['outcome']; heartbeats: number; heldMs: number };
+  hook: { outcome: string | undefined; heartbeats: number; heldMs: number };
 }
 
 export interface SceneOutcome extends Facts {
@@ -23,7 +22,7 @@ export function outcomeOf(title: string, observed: Observed): SceneOutcome {
   const facts = {
     requests,
     job: { fate: stepsDone === SCRIPT.jobSteps ? 'finished' : 'killed', stepsDone, steps: SCRIPT.jobSteps },
-    hook: { outcome, heartbeats: heartbeats.length, heldMs: endedAt - startedAt },
+    hook: { outcome, heartbeats, heldMs: endedAt - startedAt },
   } as const;
   const timeline = timelineJson({
     title,

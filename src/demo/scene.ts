@@ -4,9 +4,8 @@ import { join } from 'node:path';
 import type { Clock } from '../lib/time/clock.ts';
 import { childScope, sleep, withTimeout } from '../lib/time/wait.ts';
 import type { Timeline } from '../lib/timeline/timeline.ts';
-import type { LifecycleAction } from './aws/hooks.ts';
-import { serveAws, type AwsServer } from './aws/server.ts';
-import { AwsStandIn } from './aws/stand-in.ts';
+import { DemoAws, REGION } from './aws.ts';
+import type { LifecycleAction } from './lifecycle-action.ts';
 import { freePort } from './loopback.ts';
 import { Machine } from './machine.ts';
 import { SCRIPT } from './script.ts';
@@ -39,34 +38,39 @@ const STEADY_MS = 300;
 /** Scales in one of two machines under load. It leaves no process and no file behind, however it ends. */
 export async function playScene(options: SceneOptions, signal: AbortSignal): Promise<Observed> {
   const { clock, path } = options;
-  const cloud = new AwsStandIn(clock);
-  const aws = await serveAws(cloud);
+  const aws = new DemoAws(clock);
+  const awsUrl = await aws.listen();
   const folder = mkdtempSync(join(tmpdir(), 'lastcall-demo-'));
   const scope = childScope(signal);
   // Built from nothing, so that no profile, proxy, endpoint or credential of the user's can lead to a real cloud.
   const env = {
-    ...aws.env,
+    AWS_ENDPOINT: awsUrl,
+    AWS_REGION: REGION,
+    AWS_ACCESS_KEY_ID: 'dummy',
+    AWS_SECRET_ACCESS_KEY: 'dummy',
+    AWS_EC2_METADATA_DISABLED: 'true',
     AWS_CONFIG_FILE: devNull,
     AWS_SHARED_CREDENTIALS_FILE: devNull,
     PATH: path,
     TMPDIR: folder,
   };
   const newMachine = () => new Machine(clock, env, (error) => scope.abort(error));
-  const stage = { cloud, aws, folder, leaving: newMachine(), staying: newMachine() };
+  const stage = { aws, awsUrl, folder, leaving: newMachine(), staying: newMachine() };
   try {
     return await withTimeout(clock, SCRIPT.longestSceneMs, scope.signal, (bound) =>
       act(options, stage, bound),
     );
   } finally {
     scope.abort();
-    await Promise.all([stage.leaving.cutPower(), stage.staying.cutPower(), aws.close()]);
+    aws.close();
+    await Promise.all([stage.leaving.cutPower(), stage.staying.cutPower()]);
     rmSync(folder, { recursive: true, force: true });
   }
 }
 
 interface Stage {
-  cloud: AwsStandIn;
-  aws: AwsServer;
+  aws: DemoAws;
+  awsUrl: string;
   folder: string;
   leaving: Machine;
   staying: Machine;
@@ -74,7 +78,7 @@ interface Stage {
 
 async function act(
   { clock, programs, withLastcall }: SceneOptions,
-  { cloud, aws, folder, leaving, staying }: Stage,
+  { aws, awsUrl, folder, leaving, staying }: Stage,
   signal: AbortSignal,
 ): Promise<Observed> {
   const until = async <T>(probe: () => T | undefined | false): Promise<T> => {
@@ -83,13 +87,9 @@ async function act(
       if (value) return value;
     }
   };
-  cloud.groups.add({ name: 'web', hooks: [{ name: 'drain', timeoutMs: SCRIPT.hookTimeoutMs }] });
-  const instanceId = cloud.groups.addInstance('web');
-  const poweredOff = new Promise((resolve) => cloud.onDeath(() => resolve(leaving.cutPower())));
-
   const [webPort, readinessPort, otherPort] = await Promise.all([freePort(), freePort(), freePort()]);
   signal.throwIfAborted();
-  const setup = { programs, webPort, readinessPort, folder, metadataUrl: aws.metadataUrl(instanceId) };
+  const setup = { programs, webPort, readinessPort, folder, metadataUrl: awsUrl };
   (withLastcall ? startWithLastcall : startBare)(leaving, setup);
   staying.start('other web', webCommand(programs, otherPort));
 
@@ -109,9 +109,9 @@ async function act(
   const load = startLoad(clock, balancerPort, signal);
   await sleep(clock, STEADY_MS, signal);
   process.kill(jobPid, 'SIGUSR2');
-  cloud.groups.scaleIn(instanceId);
-  const action = await until(() => cloud.hooks.actions[0]);
-  await poweredOff;
+  const action = aws.scaleIn();
+  await until(() => action.outcome);
+  await leaving.cutPower();
   await until(() => balancer.down);
   await sleep(clock, STEADY_MS, signal);
 

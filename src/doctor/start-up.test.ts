@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { recordingLogger } from '../../test/support/logger.ts';
 import { parseAgentSettings } from '../cli/agent/options.ts';
 import { parseQueueUrl } from '../clouds/aws/api/queue-url.ts';
-import { AwsStandIn } from '../demo/aws/stand-in.ts';
+import { AwsStandIn } from '../../test/fakes/aws/stand-in.ts';
 import { DeniedError } from '../lib/errors/remote.ts';
 import { FakeClock } from '../lib/time/fake-clock.ts';
 import { childScope } from '../lib/time/wait.ts';

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { serveAws } from '../../src/demo/aws/server.ts';
-import { AwsStandIn } from '../../src/demo/aws/stand-in.ts';
+import { serveAws } from '../fakes/aws/server.ts';
+import { AwsStandIn } from '../fakes/aws/stand-in.ts';
 import { systemClock } from '../../src/lib/time/clock.ts';
 import { BUSYBOX_IMAGE } from '../beds/real-nodes-images.ts';
 import { startRealCluster } from '../beds/real-nodes.ts';

@@ -1,5 +1,5 @@
-import { serveAws } from '../../src/demo/aws/server.ts';
-import { AwsStandIn } from '../../src/demo/aws/stand-in.ts';
+import { serveAws } from '../fakes/aws/server.ts';
+import { AwsStandIn } from '../fakes/aws/stand-in.ts';
 import { systemClock } from '../../src/lib/time/clock.ts';
 import { startLastcall, until } from '../support/processes.ts';
 

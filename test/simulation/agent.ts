@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { awsOver } from '../../src/clouds/aws/api/client.ts';
 import { parseQueueUrl } from '../../src/clouds/aws/api/queue-url.ts';
-import { MANAGED_TAG } from '../../src/demo/aws/ec2.ts';
-import { isoSeconds, REGION } from '../../src/demo/aws/world.ts';
+import { MANAGED_TAG } from '../fakes/aws/ec2.ts';
+import { isoSeconds, REGION } from '../fakes/aws/world.ts';
 import { Drainer } from '../../src/hosts/kubernetes/drain/drainer.ts';
 import { KubernetesHost } from '../../src/hosts/kubernetes/host.ts';
 import { Client } from '../../src/lib/kubernetes/client.ts';

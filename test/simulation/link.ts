@@ -1,4 +1,4 @@
-import { Refusal } from '../../src/demo/aws/world.ts';
+import { Refusal } from '../fakes/aws/world.ts';
 import { withTimeout } from '../../src/lib/time/wait.ts';
 import { refusal } from '../fakes/kubernetes/api-server.ts';
 

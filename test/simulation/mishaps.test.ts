@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { Refusal } from '../../src/demo/aws/world.ts';
+import { Refusal } from '../fakes/aws/world.ts';
 import { hostNodeOf } from '../../src/hosts/kubernetes/node.ts';
 import { statusOfNodes } from '../../src/core/status.ts';
 import { HOUR, MINUTE, SECOND } from '../../src/lib/time/duration.ts';

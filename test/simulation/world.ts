@@ -1,4 +1,4 @@
-import { AwsStandIn } from '../../src/demo/aws/stand-in.ts';
+import { AwsStandIn } from '../fakes/aws/stand-in.ts';
 import { createLogger } from '../../src/lib/telemetry/logger.ts';
 import { startAgent } from './agent.ts';
 import { SimulatedClock } from './clock.ts';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, expect, test as plainTest } from 'vitest';
-import { serveAws } from '../../../src/demo/aws/server.ts';
-import { AwsStandIn } from '../../../src/demo/aws/stand-in.ts';
+import { serveAws } from '../../fakes/aws/server.ts';
+import { AwsStandIn } from '../../fakes/aws/stand-in.ts';
 import { systemClock } from '../../../src/lib/time/clock.ts';
 import { startControlPlane } from '../../beds/control-plane.ts';
 import { deployment, pdb } from '../../beds/kubelet-workloads.ts';

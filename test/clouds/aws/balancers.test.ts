@@ -9,7 +9,7 @@ import {
   registerTarget,
   targetState,
 } from '../../../src/clouds/aws/balancers/target-group.ts';
-import { AwsStandIn } from '../../../src/demo/aws/stand-in.ts';
+import { AwsStandIn } from '../../fakes/aws/stand-in.ts';
 import { DeniedError } from '../../../src/lib/errors/remote.ts';
 import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
 import { childScope } from '../../../src/lib/time/wait.ts';

@@ -5,8 +5,8 @@ import { awsAutoScaling } from '../../../src/clouds/aws/notices/auto-scaling.ts'
 import { ec2Machines } from '../../../src/clouds/aws/notices/machines.ts';
 import { queueSource } from '../../../src/clouds/aws/notices/queue.ts';
 import { DEFAULT_AWS_POLICY as policy } from '../../../src/clouds/aws/policy.ts';
-import { MANAGED_TAG } from '../../../src/demo/aws/ec2.ts';
-import { REGION } from '../../../src/demo/aws/world.ts';
+import { MANAGED_TAG } from '../../fakes/aws/ec2.ts';
+import { REGION } from '../../fakes/aws/world.ts';
 import { MINUTE } from '../../../src/lib/time/duration.ts';
 import { createWorld } from '../../simulation/world.ts';
 import { cloudContract } from '../contract.ts';

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { createAws } from '../../../src/clouds/aws/api/client.ts';
 import { parseQueueUrl } from '../../../src/clouds/aws/api/queue-url.ts';
 import { parseAgentSettings } from '../../../src/cli/agent/options.ts';
-import { AwsStandIn } from '../../../src/demo/aws/stand-in.ts';
+import { AwsStandIn } from '../../fakes/aws/stand-in.ts';
 import { iamNeeds } from '../../../src/doctor/permissions.ts';
 import { queueFindings } from '../../../src/doctor/queue.ts';
 import { ec2Machines, taggedMachines } from '../../../src/clouds/aws/notices/machines.ts';

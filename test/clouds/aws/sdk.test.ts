@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { createAws } from '../../../src/clouds/aws/api/client.ts';
 import { parseQueueUrl } from '../../../src/clouds/aws/api/queue-url.ts';
-import { MANAGED_TAG } from '../../../src/demo/aws/ec2.ts';
+import { MANAGED_TAG } from '../../fakes/aws/ec2.ts';
 import { DeniedError, ThrottledError } from '../../../src/lib/errors/remote.ts';
 import { awsAutoScaling } from '../../../src/clouds/aws/notices/auto-scaling.ts';
 import { ec2Machines } from '../../../src/clouds/aws/notices/machines.ts';

@@ -1,6 +1,6 @@
 import { createAws } from '../../../src/clouds/aws/api/client.ts';
-import { serveAws } from '../../../src/demo/aws/server.ts';
-import { AwsStandIn } from '../../../src/demo/aws/stand-in.ts';
+import { serveAws } from '../../fakes/aws/server.ts';
+import { AwsStandIn } from '../../fakes/aws/stand-in.ts';
 import { systemClock } from '../../../src/lib/time/clock.ts';
 import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
 import { childScope } from '../../../src/lib/time/wait.ts';

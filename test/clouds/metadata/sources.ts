@@ -5,7 +5,7 @@ import { AzureMetadata } from '../../../src/clouds/azure/metadata.ts';
 import { gcpItems } from '../../../src/clouds/gcp/items.ts';
 import { GcpMetadata } from '../../../src/clouds/gcp/metadata.ts';
 import { watchMetadata } from '../../../src/clouds/metadata/watch.ts';
-import { AwsStandIn } from '../../../src/demo/aws/stand-in.ts';
+import { AwsStandIn } from '../../fakes/aws/stand-in.ts';
 import { MINUTE, SECOND } from '../../../src/lib/time/duration.ts';
 import { childScope } from '../../../src/lib/time/wait.ts';
 import { AzureStandIn } from '../../fakes/azure.ts';

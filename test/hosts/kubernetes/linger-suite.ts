@@ -1,6 +1,6 @@
 import { test } from 'vitest';
-import { serveAws } from '../../../src/demo/aws/server.ts';
-import { AwsStandIn } from '../../../src/demo/aws/stand-in.ts';
+import { serveAws } from '../../fakes/aws/server.ts';
+import { AwsStandIn } from '../../fakes/aws/stand-in.ts';
 import { systemClock as clock } from '../../../src/lib/time/clock.ts';
 import { GAP, whatsOf } from './bed.ts';
 

@@ -1,5 +1,5 @@
 import { InstanceBalancers } from '../../../src/clouds/aws/balancers/instance.ts';
-import { AwsStandIn } from '../../../src/demo/aws/stand-in.ts';
+import { AwsStandIn } from '../../fakes/aws/stand-in.ts';
 import { Drainer } from '../../../src/hosts/kubernetes/drain/drainer.ts';
 import { ApiError } from '../../../src/lib/kubernetes/api-error.ts';
 import { Client } from '../../../src/lib/kubernetes/client.ts';

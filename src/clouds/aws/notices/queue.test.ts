@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { recordingLogger } from '../../../../test/support/logger.ts';
 import { parseQueueUrl } from '../api/queue-url.ts';
-import { AwsStandIn } from '../../../demo/aws/stand-in.ts';
+import { AwsStandIn } from '../../../../test/fakes/aws/stand-in.ts';
 import { HOUR, MINUTE } from '../../../lib/time/duration.ts';
 import { FakeClock } from '../../../lib/time/fake-clock.ts';
 import { Inbox } from './inbox.ts';

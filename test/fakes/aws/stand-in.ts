@@ -1,8 +1,8 @@
-import { permissionFor, type Aws, type AwsCall } from '../../clouds/aws/api/calls.ts';
-import { awsOver, type Transport } from '../../clouds/aws/api/client.ts';
-import type { Clock } from '../../lib/time/clock.ts';
-import { TokenBucket, type Rate } from '../../lib/time/token-bucket.ts';
-import { aborted } from '../../lib/time/wait.ts';
+import { permissionFor, type Aws, type AwsCall } from '../../../src/clouds/aws/api/calls.ts';
+import { awsOver, type Transport } from '../../../src/clouds/aws/api/client.ts';
+import type { Clock } from '../../../src/lib/time/clock.ts';
+import { TokenBucket, type Rate } from '../../../src/lib/time/token-bucket.ts';
+import { aborted } from '../../../src/lib/time/wait.ts';
 import { classicApi, targetGroupApi } from './balancer-api.ts';
 import { Balancer, type BalancerOptions } from './balancer.ts';
 import { Ec2 } from './ec2.ts';

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { awsAutoScaling } from '../../clouds/aws/notices/auto-scaling.ts';
-import { readMessage } from '../../clouds/aws/notices/messages.ts';
-import { HOUR, MINUTE } from '../../lib/time/duration.ts';
-import { FakeClock } from '../../lib/time/fake-clock.ts';
+import { awsAutoScaling } from '../../../src/clouds/aws/notices/auto-scaling.ts';
+import { readMessage } from '../../../src/clouds/aws/notices/messages.ts';
+import { HOUR, MINUTE } from '../../../src/lib/time/duration.ts';
+import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
 import { AwsStandIn } from './stand-in.ts';
 
 const { signal } = new AbortController();

@@ -1,5 +1,5 @@
 import type { TargetHealthDescription } from '@aws-sdk/client-elastic-load-balancing-v2';
-import { SECOND } from '../../lib/time/duration.ts';
+import { SECOND } from '../../../src/lib/time/duration.ts';
 import type { Balancer } from './balancer.ts';
 import { arnOf, atMost, page, Refusal, type Api } from './world.ts';
 

@@ -1,4 +1,4 @@
-import { MINUTE } from '../../lib/time/duration.ts';
+import { MINUTE } from '../../../src/lib/time/duration.ts';
 import { arnOf, type World } from './world.ts';
 
 export interface BalancerOptions {

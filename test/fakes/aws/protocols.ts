@@ -1,4 +1,4 @@
-import type { AwsCall } from '../../clouds/aws/api/calls.ts';
+import type { AwsCall } from '../../../src/clouds/aws/api/calls.ts';
 import type { Refusal } from './world.ts';
 
 /** One request, and how its service writes a reply. */

@@ -1,5 +1,5 @@
 import type { InstanceStateName } from '@aws-sdk/client-ec2';
-import { HOUR, MINUTE } from '../../lib/time/duration.ts';
+import { HOUR, MINUTE } from '../../../src/lib/time/duration.ts';
 import type { Queue } from './queue.ts';
 import { arnOf, atMost, known, page, Refusal, REGION, ZONE, type Api, type World } from './world.ts';
 

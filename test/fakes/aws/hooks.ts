@@ -1,4 +1,4 @@
-import { HOUR } from '../../lib/time/duration.ts';
+import { HOUR } from '../../../src/lib/time/duration.ts';
 import type { Queue } from './queue.ts';
 import { ACCOUNT, arnOf, Refusal, type World } from './world.ts';
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { messageOf } from '../../lib/errors/errors.ts';
+import { messageOf } from '../../../src/lib/errors/errors.ts';
 import { jsonExchange, queryExchange } from './protocols.ts';
 import type { AwsStandIn } from './stand-in.ts';
 import { Refusal, REGION } from './world.ts';

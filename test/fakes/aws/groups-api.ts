@@ -1,4 +1,4 @@
-import { SECOND } from '../../lib/time/duration.ts';
+import { SECOND } from '../../../src/lib/time/duration.ts';
 import { MANAGED_TAG } from './ec2.ts';
 import type { Activity, GroupOptions, Groups, Member } from './groups.ts';
 import { TRANSITIONS, type Hooks } from './hooks.ts';

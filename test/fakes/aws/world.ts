@@ -1,5 +1,5 @@
-import type { AwsCall, AwsInput, AwsOutput } from '../../clouds/aws/api/calls.ts';
-import type { Clock } from '../../lib/time/clock.ts';
+import type { AwsCall, AwsInput, AwsOutput } from '../../../src/clouds/aws/api/calls.ts';
+import type { Clock } from '../../../src/lib/time/clock.ts';
 
 export const REGION = 'eu-west-1';
 export const ZONE = `${REGION}a`;

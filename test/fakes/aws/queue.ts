@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { HOUR, SECOND } from '../../lib/time/duration.ts';
-import { Wakeup } from '../../lib/time/wakeup.ts';
+import { HOUR, SECOND } from '../../../src/lib/time/duration.ts';
+import { Wakeup } from '../../../src/lib/time/wakeup.ts';
 import { ACCOUNT, arnOf, atMost, isoSeconds, Refusal, REGION, type Api, type World } from './world.ts';
 
 const NAME = 'lastcall';

@@ -1,4 +1,4 @@
-import { SECOND } from '../../lib/time/duration.ts';
+import { SECOND } from '../../../src/lib/time/duration.ts';
 import type { Ec2, Instance } from './ec2.ts';
 import type { Groups } from './groups.ts';
 import { ACCOUNT, isoSeconds, known, REGION, ZONE, type World } from './world.ts';
