@@ -4,7 +4,7 @@ import { planDeletes } from '../src/gc/plan.ts';
 import { sweep } from '../src/gc/sweep.ts';
 import { Client } from '../src/lib/kubernetes/client.ts';
 import { createLogger } from '../src/lib/telemetry/logger.ts';
-import { FakeClock } from '../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../test/support/fake-clock.ts';
 import { childScope } from '../src/lib/time/wait.ts';
 import { FakeKubernetes } from '../test/fakes/kubernetes/cluster.ts';
 import { printTable } from './support/measure.ts';

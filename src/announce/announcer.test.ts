@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { recordingLogger } from '../../test/support/logger.ts';
 import { ApiError } from '../lib/kubernetes/api-error.ts';
 import { MINUTE, SECOND } from '../lib/time/duration.ts';
-import { FakeClock } from '../lib/time/fake-clock.ts';
+import { FakeClock } from '../../test/support/fake-clock.ts';
 import { Announcer } from './announcer.ts';
 import { Health } from './health.ts';
 import { KubernetesEvents } from './kubernetes-events.ts';

@@ -2,7 +2,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { createLogger } from '../lib/telemetry/logger.ts';
 import { MINUTE, SECOND } from '../lib/time/duration.ts';
-import { FakeClock } from '../lib/time/fake-clock.ts';
+import { FakeClock } from '../../test/support/fake-clock.ts';
 import { Coordinator } from './coordinator.ts';
 import { DEFAULT_POLICY } from './policy.ts';
 

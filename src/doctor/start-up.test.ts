@@ -4,7 +4,7 @@ import { parseAgentSettings } from '../cli/agent/options.ts';
 import { parseQueueUrl } from '../clouds/aws/api/queue-url.ts';
 import { AwsStandIn } from '../../test/fakes/aws/stand-in.ts';
 import { DeniedError } from '../lib/errors/remote.ts';
-import { FakeClock } from '../lib/time/fake-clock.ts';
+import { FakeClock } from '../../test/support/fake-clock.ts';
 import { childScope } from '../lib/time/wait.ts';
 import { checkPermissions } from './start-up.ts';
 

@@ -4,7 +4,7 @@ import { FakeKubernetes } from '../../test/fakes/kubernetes/cluster.ts';
 import { recordingLogger } from '../../test/support/logger.ts';
 import { Client } from '../lib/kubernetes/client.ts';
 import { DueQueue } from '../lib/time/due-queue.ts';
-import { FakeClock } from '../lib/time/fake-clock.ts';
+import { FakeClock } from '../../test/support/fake-clock.ts';
 import { childScope } from '../lib/time/wait.ts';
 import { Collector } from './collector.ts';
 

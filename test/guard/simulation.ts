@@ -6,7 +6,7 @@ import { LONGEST_DELAY_MS } from '../../src/guard/evictions/hold.ts';
 import { Narrator } from '../../src/guard/narrator.ts';
 import { Client } from '../../src/lib/kubernetes/client.ts';
 import { PODS } from '../../src/lib/kubernetes/resources.ts';
-import { FakeClock } from '../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../support/fake-clock.ts';
 import { childScope, sleep } from '../../src/lib/time/wait.ts';
 import { node } from '../beds/kubelet-workloads.ts';
 import { FakeKubernetes } from '../fakes/kubernetes/cluster.ts';

@@ -2,7 +2,7 @@ import { groupOf } from '../../src/run/group.ts';
 import { statusAfter } from '../../src/run/process-group.ts';
 import { groupFileSchema } from '../../src/run/schema.ts';
 import { Supervisor } from '../../src/run/supervisor.ts';
-import { FakeClock } from '../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../support/fake-clock.ts';
 import { groupFileOf } from './nomad-cases.ts';
 
 /** Time zero of a scene, long after start-up. */

@@ -11,7 +11,7 @@ import tls from 'node:tls';
 import { onTestFinished } from 'vitest';
 import { Sequence } from '../../src/server/sequence.ts';
 import { ManagedHttpServer } from '../../src/server/http-server.ts';
-import { FakeClock } from '../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../support/fake-clock.ts';
 import { scratchFolder, until } from '../support/processes.ts';
 
 export const PLAN = { delayMs: 5000, timeoutMs: 30_000, idleGraceMs: 500 };

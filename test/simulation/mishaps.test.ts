@@ -3,7 +3,7 @@ import { Refusal } from '../fakes/aws/world.ts';
 import { hostNodeOf } from '../../src/hosts/kubernetes/node.ts';
 import { statusOfNodes } from '../../src/core/status.ts';
 import { HOUR, MINUTE, SECOND } from '../../src/lib/time/duration.ts';
-import { FakeClock } from '../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../support/fake-clock.ts';
 import { expectAbout, holding } from './holding.ts';
 
 const HEARTBEAT = 'autoscaling:RecordLifecycleActionHeartbeat';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { Load } from '../../src/verify/load.ts';
-import { FakeClock } from '../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../support/fake-clock.ts';
 
 test('slow requests do not keep the load from trying the port at the very end', async () => {
   const server = createServer((socket) => socket.on('error', () => {}).resume()).listen(0, '127.0.0.1');

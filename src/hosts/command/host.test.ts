@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { recordingLogger } from '../../../test/support/logger.ts';
 import { scratchFolder, until } from '../../../test/support/processes.ts';
-import { FakeClock } from '../../lib/time/fake-clock.ts';
+import { FakeClock } from '../../../test/support/fake-clock.ts';
 import { TimelineRecorder } from '../../lib/timeline/timeline.ts';
 import { interruptionOf } from './drain.ts';
 import { CommandHost } from './host.ts';

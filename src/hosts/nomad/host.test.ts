@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { formatRecord } from '../../core/record.ts';
-import { FakeClock } from '../../lib/time/fake-clock.ts';
+import { FakeClock } from '../../../test/support/fake-clock.ts';
 import { ownNode } from './node.ts';
 import { drainUpdate } from './ownership.ts';
 import { NomadHost } from './host.ts';

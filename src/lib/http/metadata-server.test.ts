@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { start } from '../../../test/support/processes.ts';
-import { FakeClock } from '../time/fake-clock.ts';
+import { FakeClock } from '../../../test/support/fake-clock.ts';
 import { metadataServer } from './metadata-server.ts';
 
 // Making a server sends nothing, so none of these is dialled.

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { FakeClock } from '../time/fake-clock.ts';
+import { FakeClock } from '../../../test/support/fake-clock.ts';
 import { childScope, sleep } from '../time/wait.ts';
 import { RequestQueue } from './request-queue.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { FakeClock } from '../time/fake-clock.ts';
+import { FakeClock } from '../../../test/support/fake-clock.ts';
 import { aborted } from '../time/wait.ts';
 import { ApiError } from './api-error.ts';
 import { Client } from './client.ts';

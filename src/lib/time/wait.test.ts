@@ -1,7 +1,7 @@
 import { getEventListeners } from 'node:events';
 import { expect, test, vi } from 'vitest';
 import { systemClock } from './clock.ts';
-import { FakeClock } from './fake-clock.ts';
+import { FakeClock } from '../../../test/support/fake-clock.ts';
 import { retry } from './retry.ts';
 import { sleep, TimeoutError, withTimeout } from './wait.ts';
 import { Wakeup } from './wakeup.ts';

@@ -11,7 +11,7 @@ import {
 } from '../../../src/clouds/aws/balancers/target-group.ts';
 import { AwsStandIn } from '../../fakes/aws/stand-in.ts';
 import { DeniedError } from '../../../src/lib/errors/remote.ts';
-import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../../support/fake-clock.ts';
 import { childScope } from '../../../src/lib/time/wait.ts';
 import { recordingLogger } from '../../support/logger.ts';
 import { servedCloud } from './support.ts';

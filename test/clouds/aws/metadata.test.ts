@@ -4,7 +4,7 @@ import { readIdentity } from '../../../src/clouds/aws/api/identity.ts';
 import { MetadataClient } from '../../../src/clouds/aws/api/metadata.ts';
 import { ownMachine } from '../../../src/clouds/aws/notices/metadata.ts';
 import { HOUR } from '../../../src/lib/time/duration.ts';
-import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../../support/fake-clock.ts';
 import { freePort, until } from '../../support/processes.ts';
 import { servedCloud } from './support.ts';
 

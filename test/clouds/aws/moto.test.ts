@@ -10,7 +10,7 @@ import { queueFindings } from '../../../src/doctor/queue.ts';
 import { ec2Machines, taggedMachines } from '../../../src/clouds/aws/notices/machines.ts';
 import { queueSource } from '../../../src/clouds/aws/notices/queue.ts';
 import { systemClock } from '../../../src/lib/time/clock.ts';
-import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../../support/fake-clock.ts';
 import { childScope } from '../../../src/lib/time/wait.ts';
 import { missing, program } from '../../beds/programs.ts';
 import { recordingLogger } from '../../support/logger.ts';

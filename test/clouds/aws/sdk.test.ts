@@ -8,7 +8,7 @@ import { ec2Machines } from '../../../src/clouds/aws/notices/machines.ts';
 import { queueSource } from '../../../src/clouds/aws/notices/queue.ts';
 import { systemClock } from '../../../src/lib/time/clock.ts';
 import { HOUR } from '../../../src/lib/time/duration.ts';
-import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../../support/fake-clock.ts';
 import { recordingLogger } from '../../support/logger.ts';
 import { until } from '../../support/processes.ts';
 import { servedCloud } from './support.ts';

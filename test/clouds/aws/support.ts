@@ -2,7 +2,7 @@ import { createAws } from '../../../src/clouds/aws/api/client.ts';
 import { serveAws } from '../../fakes/aws/server.ts';
 import { AwsStandIn } from '../../fakes/aws/stand-in.ts';
 import { systemClock } from '../../../src/lib/time/clock.ts';
-import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../../support/fake-clock.ts';
 import { childScope } from '../../../src/lib/time/wait.ts';
 
 /** A stand-in on the wire, with the real SDK pointed at it. Takes the context of the test that it ends with. */

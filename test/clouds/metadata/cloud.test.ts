@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { openAzure } from '../../../src/clouds/azure/cloud.ts';
 import { openGcp } from '../../../src/clouds/gcp/cloud.ts';
 import { SECOND } from '../../../src/lib/time/duration.ts';
-import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../../support/fake-clock.ts';
 import { childScope } from '../../../src/lib/time/wait.ts';
 import { AzureStandIn } from '../../fakes/azure.ts';
 import { GcpStandIn } from '../../fakes/gcp.ts';

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { awsAutoScaling } from '../../../src/clouds/aws/notices/auto-scaling.ts';
 import { readMessage } from '../../../src/clouds/aws/notices/messages.ts';
 import { HOUR, MINUTE } from '../../../src/lib/time/duration.ts';
-import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../../support/fake-clock.ts';
 import { AwsStandIn } from './stand-in.ts';
 
 const { signal } = new AbortController();

@@ -1,6 +1,6 @@
 import { Drainer } from '../../../src/hosts/kubernetes/drain/drainer.ts';
 import { Client } from '../../../src/lib/kubernetes/client.ts';
-import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../../support/fake-clock.ts';
 import { childScope } from '../../../src/lib/time/wait.ts';
 import { TimelineRecorder } from '../../../src/lib/timeline/timeline.ts';
 import { node } from '../../beds/kubelet-workloads.ts';

@@ -4,7 +4,7 @@ import { Drainer } from '../../../src/hosts/kubernetes/drain/drainer.ts';
 import { ApiError } from '../../../src/lib/kubernetes/api-error.ts';
 import { Client } from '../../../src/lib/kubernetes/client.ts';
 import { RequestQueue } from '../../../src/lib/kubernetes/request-queue.ts';
-import { FakeClock } from '../../../src/lib/time/fake-clock.ts';
+import { FakeClock } from '../../support/fake-clock.ts';
 import { childScope } from '../../../src/lib/time/wait.ts';
 import { TimelineRecorder } from '../../../src/lib/timeline/timeline.ts';
 import { deployment, node, pdb, pod } from '../../beds/kubelet-workloads.ts';

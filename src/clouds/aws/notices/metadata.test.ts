@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { recordingLogger } from '../../../../test/support/logger.ts';
 import { AwsStandIn } from '../../../../test/fakes/aws/stand-in.ts';
 import { HOUR, MINUTE } from '../../../lib/time/duration.ts';
-import { FakeClock } from '../../../lib/time/fake-clock.ts';
+import { FakeClock } from '../../../../test/support/fake-clock.ts';
 import { childScope } from '../../../lib/time/wait.ts';
 import { metadataSource } from './metadata.ts';
 

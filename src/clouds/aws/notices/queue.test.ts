@@ -3,7 +3,7 @@ import { recordingLogger } from '../../../../test/support/logger.ts';
 import { parseQueueUrl } from '../api/queue-url.ts';
 import { AwsStandIn } from '../../../../test/fakes/aws/stand-in.ts';
 import { HOUR, MINUTE } from '../../../lib/time/duration.ts';
-import { FakeClock } from '../../../lib/time/fake-clock.ts';
+import { FakeClock } from '../../../../test/support/fake-clock.ts';
 import { Inbox } from './inbox.ts';
 import { queueSource } from './queue.ts';
 

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { scratchFolder } from '../../../../test/support/processes.ts';
 import { UsageError } from '../../errors/errors.ts';
-import { FakeClock } from '../../time/fake-clock.ts';
+import { FakeClock } from '../../../../test/support/fake-clock.ts';
 import { findCluster } from './find-cluster.ts';
 import { inCluster } from './in-cluster.ts';
 import { proxyFromEnvironment } from '../../http/proxy-settings.ts';

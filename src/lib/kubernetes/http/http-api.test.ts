@@ -9,7 +9,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { scratchFolder, until } from '../../../../test/support/processes.ts';
 import { systemClock } from '../../time/clock.ts';
-import { FakeClock } from '../../time/fake-clock.ts';
+import { FakeClock } from '../../../../test/support/fake-clock.ts';
 import { childScope } from '../../time/wait.ts';
 import { PODS } from '../resources.ts';
 import { HttpApi } from './http-api.ts';

@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Clock } from './clock.ts';
-import { DueQueue } from './due-queue.ts';
+import type { Clock } from '../../src/lib/time/clock.ts';
+import { DueQueue } from '../../src/lib/time/due-queue.ts';
 
 interface Timer {
   callback: () => void;
 }
 
-/** A clock that moves only when told to, for predictions, simulations and tests. */
+/** A clock that moves only when told to, for simulations and tests. */
 export class FakeClock implements Clock {
   #elapsed = 0;
   #epoch: number;
