@@ -57,7 +57,10 @@ describe.concurrent('on a plain VM', () => {
       '-c',
       `echo "stop $LASTCALL_NOTICE $LASTCALL_SECONDS_LEFT" >> "$RUNS"; ${stop}`,
     ];
-    const agent = await stage.start(['--cloud', name, ...undo, ...args, ...command], { RUNS: file });
+    const agent = await stage.start(['--cloud', name, ...undo, ...args, ...command], {
+      RUNS: file,
+      RUNTIME_DIRECTORY: scratchFolder(),
+    });
     const runs = () => (existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1) : []);
     return { ...stage, agent, runs };
   }

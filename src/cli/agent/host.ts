@@ -20,6 +20,8 @@ export async function openHost(deps: Deps, cloud: CloudAccess): Promise<OpenHost
     const { requireRunnable, requireRunnableLine } = await import('../../hosts/command/start-up.ts');
     requireRunnable(command, process.env);
     if (undoCommand !== undefined) requireRunnableLine(undoCommand, process.env);
+    const { RecordFile } = await import('../../hosts/command/record-file.ts');
+    const undoes = undoCommand !== undefined && !dryRun;
     return {
       host: new CommandHost({
         clock,
@@ -28,6 +30,7 @@ export async function openHost(deps: Deps, cloud: CloudAccess): Promise<OpenHost
         name: hostname(),
         command,
         undoCommand,
+        recordFile: undoes ? new RecordFile(instanceId, command, process.env) : undefined,
         env: process.env,
       }),
     };

@@ -1,8 +1,11 @@
 import type { Logger } from '../../lib/telemetry/logger.ts';
-import type { Drain, DrainRequest, Host, HostNode, NodeUpdate } from '../../core/host.ts';
+import type { Drain, DrainProgress, DrainRequest, Host, HostNode, NodeUpdate } from '../../core/host.ts';
+import { recordIn } from '../../core/record.ts';
+import { messageOf } from '../../lib/errors/errors.ts';
 import type { Clock } from '../../lib/time/clock.ts';
 import { spawnGroup } from '../../run/process-group.ts';
 import { CommandDrain } from './drain.ts';
+import type { RecordFile } from './record-file.ts';
 
 export interface CommandHostOptions {
   clock: Clock;
@@ -14,21 +17,39 @@ export interface CommandHostOptions {
   command: readonly string[];
   /** A shell command that starts again what `command` stopped, if the machine stays after all. */
   undoCommand?: string;
+  /** Holds the record from when the command starts until it is undone. */
+  recordFile?: RecordFile;
   /** The command's environment, to which the facts of the notice are added. */
   env: NodeJS.ProcessEnv;
 }
 
-/** A plain VM: one node, which a command empties. Its record lives in memory alone. */
+const ALREADY_DRAINED: DrainProgress = {
+  state: 'drained',
+  phase: 'stop',
+  blockers: [],
+  moving: false,
+  stopped: 1,
+  forced: 0,
+};
+
+/** A plain VM: one node, which a command empties. */
 export class CommandHost implements Host {
   readonly drainsEarly = false;
   readonly #options: CommandHostOptions;
   #record: string | undefined;
   #reasons: NodeUpdate['reasons'] = [];
   #latest: CommandDrain | undefined;
+  /** This agent or an earlier one has started the command, and nothing has undone it. */
+  #needsUndo: boolean;
+  /** An earlier agent ran the command to its end, and nothing has run since. */
+  #drainedBeforeRestart: boolean;
   #onChange: ((instanceId: string) => void) | undefined;
 
   constructor(options: CommandHostOptions) {
     this.#options = options;
+    this.#record = options.recordFile?.read();
+    this.#needsUndo = this.#record !== undefined;
+    this.#drainedBeforeRestart = recordIn(this.#record)?.outcome === 'drained';
   }
 
   async watch(onChange: (instanceId: string) => void, signal: AbortSignal): Promise<void> {
@@ -58,6 +79,12 @@ export class CommandHost implements Host {
 
   drain({ instanceId }: HostNode, request: DrainRequest): Drain {
     if (this.#latest?.undisturbed) return this.#latest.serve(request);
+    // The notice may have been called off while no agent ran, and somebody may have started the service since.
+    if (this.#drainedBeforeRestart && !request.terms.machineGoing)
+      return { revise: () => {}, progress: () => ALREADY_DRAINED };
+    this.#drainedBeforeRestart = false;
+    this.#needsUndo = true;
+    this.#save();
     const { clock, command, env } = this.#options;
     const { deadline } = request.terms;
     const facts = {
@@ -73,20 +100,22 @@ export class CommandHost implements Host {
 
   async restore(_node: HostNode, signal: AbortSignal): Promise<void> {
     const { log, undoCommand } = this.#options;
-    if (this.#latest && undoCommand !== undefined) await this.#undo(this.#latest, undoCommand, signal);
-    else if (this.#latest) {
+    this.#drainedBeforeRestart = false;
+    if (this.#needsUndo && undoCommand !== undefined) await this.#undo(undoCommand, signal);
+    else if (this.#needsUndo) {
       log.warn(
         'the machine stays, but its command has run: start again whatever that stopped, or pass --undo-command',
       );
     }
     this.#latest = undefined;
     this.#keep(undefined);
+    this.#needsUndo = false;
   }
 
-  async #undo(drain: CommandDrain, line: string, signal: AbortSignal): Promise<void> {
+  async #undo(line: string, signal: AbortSignal): Promise<void> {
     const { clock, instanceId, env } = this.#options;
     // Otherwise a stop that is still under way could follow the start.
-    await drain.exited;
+    await this.#latest?.exited;
     signal.throwIfAborted();
     const launch = { command: ['/bin/sh', '-c', line], env: { ...env, LASTCALL_INSTANCE_ID: instanceId } };
     const group = spawnGroup(clock, { ...launch, output: 'inherit' });
@@ -94,12 +123,24 @@ export class CommandHost implements Host {
     signal.addEventListener('abort', interrupt);
     const { status, description } = await group.exited;
     signal.removeEventListener('abort', interrupt);
+    // A new notice may have started the command again, and that run is not undone.
+    signal.throwIfAborted();
     if (status !== 0) throw new Error(`--undo-command ${description}`);
   }
 
   #keep(record: string | undefined): void {
     if (record === this.#record) return;
     this.#record = record;
+    if (this.#needsUndo) this.#save();
     this.#onChange?.(this.#options.instanceId);
+  }
+
+  /** A full disk must not keep the service from being stopped. */
+  #save(): void {
+    try {
+      this.#options.recordFile?.write(this.#record);
+    } catch (error) {
+      this.#options.log.warn(`cannot store the record, so a restart would lose it: ${messageOf(error)}`);
+    }
   }
 }
