@@ -15,10 +15,10 @@ import { AwsCloud } from '../../src/clouds/aws/cloud.ts';
 import { DEFAULT_AWS_POLICY } from '../../src/clouds/aws/policy.ts';
 import { metadataSource, ownMachine } from '../../src/clouds/aws/notices/metadata.ts';
 import { sleep } from '../../src/lib/time/wait.ts';
-import { Link } from './link.ts';
+import { Connection } from './connection.ts';
 
 /**
- * One agent process, made of the real parts, on the world's clock and behind links that can fail. It reads the
+ * One agent process, made of the real parts, on the world's clock and behind connections that can fail. It reads the
  * queue for the whole cluster or, given a `machine`, that machine's metadata for its node.
  */
 export function startAgent(world, name, policy = {}, { ownPod, leaseMs = 15_000, machine, mutate } = {}) {
@@ -34,9 +34,17 @@ export function startAgent(world, name, policy = {}, { ownPod, leaseMs = 15_000,
       return () => timers.delete(stop) && stop();
     },
   };
-  const links = { aws: new Link(clock, world.random), kubernetes: new Link(clock, world.random) };
+  const connections = {
+    aws: new Connection(clock, world.random),
+    kubernetes: new Connection(clock, world.random),
+  };
   const log = world.log.child({ agent: name });
-  const parts = { clock, log, links, client: new Client(links.kubernetes.toKubernetes(world.cluster)) };
+  const parts = {
+    clock,
+    log,
+    connections,
+    client: new Client(connections.kubernetes.toKubernetes(world.cluster)),
+  };
   const { client, own, cloud, sources, leadership } = machine
     ? metadataMode(world, machine, parts)
     : queueMode(world, { identity: name, durationMs: leaseMs }, parts);
@@ -61,7 +69,7 @@ export function startAgent(world, name, policy = {}, { ownPod, leaseMs = 15_000,
   });
 
   return Object.assign(agent, {
-    links,
+    connections,
     coordinator,
     timers,
     /** SIGTERM. */
@@ -79,8 +87,8 @@ export function startAgent(world, name, policy = {}, { ownPod, leaseMs = 15_000,
   });
 }
 
-function queueMode({ cloud }, election, { clock, log, links, client }) {
-  const aws = awsOver(clock, REGION, links.aws.toAws(cloud));
+function queueMode({ cloud }, election, { clock, log, connections, client }) {
+  const aws = awsOver(clock, REGION, connections.aws.toAws(cloud));
   const queue = parseQueueUrl(cloud.queue.url);
   const lease = { name: 'lastcall', namespace: 'default' };
   const leadership = new Leadership({ client, clock, log, lease, ...election });

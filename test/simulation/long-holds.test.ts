@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../src/lib/time/duration.ts';
-import { expectAbout, holding } from './holding.ts';
+import { expectAbout, heldMachine } from './held-machine.ts';
 import { createWorld } from './world.ts';
 
 test('three hours of grace under a hook of 300 s', async () => {
-  const { pod, ended } = await holding({
+  const { pod, ended } = await heldMachine({
     hook: { timeoutMs: 300 * SECOND },
     app: { graceMs: 3 * HOUR, exitMs: 3 * HOUR },
   });
@@ -16,14 +16,14 @@ test('three hours of grace under a hook of 300 s', async () => {
 
 test('a Job that never ends is stopped just before the ceiling of 48 h', { timeout: 240_000 }, async () => {
   const policy = { pollIntervalMs: 5 * MINUTE };
-  const { pod, ended } = await holding({ hook: { timeoutMs: 2 * HOUR }, app: { kind: 'Job' }, policy });
+  const { pod, ended } = await heldMachine({ hook: { timeoutMs: 2 * HOUR }, app: { kind: 'Job' }, policy });
   const { outcome, sigtermMs } = await ended(49 * HOUR);
   expect([outcome, pod.cutOff, pod.graceMs]).toEqual(['CONTINUE', undefined, 30 * SECOND]);
   expectAbout(sigtermMs, 48 * HOUR - 40 * SECOND);
 });
 
 test('a budget that refuses for 150 s is waited for, and the hook is settled', async () => {
-  const { clock, cluster, pod, ended } = await holding({ hook: { timeoutMs: HOUR }, budget: 0 });
+  const { clock, cluster, pod, ended } = await heldMachine({ hook: { timeoutMs: HOUR }, budget: 0 });
   clock.after(150 * SECOND, () => cluster.setBudget(pod.app, 1));
   const { outcome, heldMs } = await ended(HOUR);
   expect([outcome, cluster.writes.at(-1).verb]).toEqual(['CONTINUE', expect.not.stringContaining('delete')]);
@@ -32,7 +32,7 @@ test('a budget that refuses for 150 s is waited for, and the hook is settled', a
 
 test('at a cap of 300 s the pod has had its SIGTERM before the hook runs out', async () => {
   const policy = { heartbeatUntilMs: 300 * SECOND };
-  const { pod, ended } = await holding({ hook: { timeoutMs: 120 * SECOND }, budget: 0, policy });
+  const { pod, ended } = await heldMachine({ hook: { timeoutMs: 120 * SECOND }, budget: 0, policy });
   const { outcome, heartbeats, startedAt, sigtermMs } = await ended(HOUR);
   expect([outcome, pod.cutOff]).toEqual(['CONTINUE', undefined]);
   expectAbout(heartbeats.at(-1) - startedAt, 280 * SECOND);
@@ -40,14 +40,14 @@ test('at a cap of 300 s the pod has had its SIGTERM before the hook runs out', a
 });
 
 test('one undrainable pod holds a machine for an hour, and no longer', async () => {
-  const { ended } = await holding({ hook: { timeoutMs: 300 * SECOND }, budget: 0 });
+  const { ended } = await heldMachine({ hook: { timeoutMs: 300 * SECOND }, budget: 0 });
   const { outcome, sigtermMs } = await ended(2 * HOUR);
   expect(outcome).toBe('CONTINUE');
   expectAbout(sigtermMs, HOUR);
 });
 
 test.for([HOUR, -HOUR])('a step of the clock by %i ms moves no deadline', async (stepMs) => {
-  const { clock, agent, ended } = await holding({
+  const { clock, agent, ended } = await heldMachine({
     hook: { timeoutMs: 300 * SECOND },
     budget: 0,
     policy: { heartbeat: false },
@@ -59,17 +59,20 @@ test.for([HOUR, -HOUR])('a step of the clock by %i ms moves no deadline', async 
 });
 
 test('a standby saves the hook when the leader reaches Kubernetes but not AWS', async () => {
-  const { clock, agent, startAgent, ended } = await holding({
+  const { clock, agent, startAgent, ended } = await heldMachine({
     hook: { timeoutMs: 45 * SECOND },
     app: { kind: 'Job', runMs: 5 * MINUTE },
   });
   startAgent('b');
-  clock.after(20 * SECOND, () => agent.links.aws.fail('silent'));
+  clock.after(20 * SECOND, () => agent.connections.aws.fail('silent'));
   expect((await ended(HOUR)).outcome).toBe('CONTINUE');
 });
 
 test('a throttled poll backs off while heartbeats keep their pace', async () => {
-  const { clock, cloud, machine, actionOf } = await holding({ hook: { timeoutMs: 30 * SECOND }, budget: 0 });
+  const { clock, cloud, machine, actionOf } = await heldMachine({
+    hook: { timeoutMs: 30 * SECOND },
+    budget: 0,
+  });
   await clock.advance(10 * SECOND);
   cloud.fail('autoscaling:DescribeAutoScalingGroups', 'throttled');
   await clock.advance(5 * MINUTE);

@@ -16,12 +16,12 @@ const drains = ({ terms = () => {}, progress = () => {} }) => ({
   },
 });
 
-const inAHurry = drains({ terms: (_, now) => ({ deadline: now, lastResort: 'by-deadline' }) });
+const withNoTimeLeft = drains({ terms: (_, now) => ({ deadline: now, lastResort: 'by-deadline' }) });
 const withNoDeadline = drains({ terms: () => ({ deadline: undefined, lastResort: 'never' }) });
 
 export const MUTATIONS = {
-  'no workload loses its last Ready pod sooner': inAHurry,
-  'no disruption budget is broken sooner': inAHurry,
+  'no workload loses its last Ready pod sooner': withNoTimeLeft,
+  'no disruption budget is broken sooner': withNoTimeLeft,
   'no Job is killed sooner': drains({ terms: () => ({ letWorkFinish: false }) }),
   'no dead machine is held longer': {
     suits: ({ machines }) => machines.flat().some(({ kind }) => kind === 'failure'),
@@ -33,7 +33,7 @@ export const MUTATIONS = {
   'no disruption budget is bypassed before the last resort': drains({
     terms: () => ({ lastResort: 'stalled' }),
   }),
-  'a workload with no disruption budget loses no more pods at once than its allowance': inAHurry,
+  'a workload with no disruption budget loses no more pods at once than its allowance': withNoTimeLeft,
   'with nothing going wrong, every pod gets SIGTERM before its machine dies': withNoDeadline,
   'a node is drained before its maintenance': withNoDeadline,
   'no pod is kept down hours ahead of maintenance': drains({

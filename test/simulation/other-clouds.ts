@@ -11,7 +11,7 @@ import { HOUR, MINUTE, SECOND } from '../../src/lib/time/duration.ts';
 import { childScope } from '../../src/lib/time/wait.ts';
 import { AzureStandIn } from '../fakes/azure.ts';
 import { GcpStandIn } from '../fakes/gcp.ts';
-import { Link } from './link.ts';
+import { Connection } from './connection.ts';
 import { lossesOfPods } from './observe.ts';
 import { seeded } from './random.ts';
 import { TWIN_RULES } from './rules/twin.ts';
@@ -50,8 +50,8 @@ const CLOUDS = {
 };
 
 function planScenario(name, seed) {
-  const dice = seeded(seed);
-  const { pick, chance, between } = dice;
+  const rng = seeded(seed);
+  const { pick, chance, between } = rng;
   const kinds = pick([['spot'], ['delete'], ['reboot'], ['spot', 'delete', 'reboot', 'pause']]);
   const planMachine = () => ({
     kind: pick(kinds),
@@ -61,7 +61,7 @@ function planScenario(name, seed) {
     outageMs: chance(0.2) ? between(SECOND, MINUTE) : undefined,
   });
   const machines = [{}, ...Array.from({ length: pick([1, 2, 3]) }, planMachine)];
-  return { name, perNode: true, machines, workloads: planWorkloads(dice, machines.length, false) };
+  return { name, perNode: true, machines, workloads: planWorkloads(rng, machines.length, false) };
 }
 
 function setUp(seed, scenario, write) {
@@ -70,10 +70,10 @@ function setUp(seed, scenario, write) {
   const cloud = Object.assign(new provider.StandIn(clock), { startedMs: 2 * MINUTE });
   const world = { clock, cluster, log, random, cloud, provider, machines: new Map(), breaches: [] };
   cluster.noticedMs = 15 * SECOND;
-  const cramped = scenario.workloads.filter(({ room }) => room === 'none');
+  const withoutRoom = scenario.workloads.filter(({ room }) => room === 'none');
   scenario.machines.forEach((plan, index) => {
     const machine = { id: cloud.addVm({ graceful: true }), node: `node-${index}`, plan };
-    const room = cramped.map((each) => [
+    const room = withoutRoom.map((each) => [
       resourceOf(each),
       String(each.on.filter((at) => at === index).length),
     ]);
@@ -117,7 +117,7 @@ function followPower({ clock, cluster, breaches }, machine, power) {
 async function runAgent(world, { name }, { id: instanceId, node }, bootedAt, signal) {
   const { clock, cloud, cluster, provider } = world;
   const log = world.log.child({ agent: node });
-  const client = new Client(new Link(clock, world.random).toKubernetes(cluster));
+  const client = new Client(new Connection(clock, world.random).toKubernetes(cluster));
   const drainer = new Drainer({ client, clock, log });
   const own = { name: node, instanceId };
   const host = new KubernetesHost({ client, clock, log, own, cloud: name, marks: {}, drainer });

@@ -22,7 +22,7 @@ const POLICIES = [
 ];
 
 /** The notices that a machine may get, by what is going on in the cluster. */
-const STORIES = {
+const NOTICES_BY_THEME = {
   wave: [['scaleIn']],
   spot: [['spot']],
   mixed: [['scaleIn'], ['scaleIn'], ['spot'], ['scaleIn', 'spot'], ['failure'], ['reboot', 'scaleIn']],
@@ -31,10 +31,10 @@ const STORIES = {
 };
 
 export function planScenario(seed) {
-  const dice = seeded(seed);
-  const { pick, chance, between } = dice;
+  const rng = seeded(seed);
+  const { pick, chance, between } = rng;
   const theme = pick(['wave', 'wave', 'wave', 'spot', 'mixed', 'mixed', 'mixed', 'maintenance', 'distant']);
-  const machines = planMachines(dice, theme);
+  const machines = planMachines(rng, theme);
   const target = pick(['queue', 'queue', 'none', 'topic']);
   const timeoutMs = pick([30, 60, 60, 120]) * SECOND;
   const shortLead = theme === 'maintenance' && chance(0.5);
@@ -42,7 +42,7 @@ export function planScenario(seed) {
   const perNode = theme === 'spot' && chance(0.5);
   const inPods = !perNode && chance(0.12);
   const agents = inPods || (faulty && chance(0.4)) ? 2 : 1;
-  const workloads = planWorkloads(dice, machines.length, inPods);
+  const workloads = planWorkloads(rng, machines.length, inPods);
   const policy = { ...pick(POLICIES), ...(shortLead && { maintenanceLeadMs: 3 * MINUTE }) };
   // Each poll has every termination reviewed, which is much of a world's cost.
   policy.pollIntervalMs = (faulty ? 5 : pick([5, 30, 30])) * SECOND;
@@ -78,7 +78,7 @@ export function planScenario(seed) {
     inPods,
     perNode,
     faulty,
-    faults: Array.from({ length: faulty ? pick([0, 1, 2, 4]) : 0 }, () => planFault(dice, agents)),
+    faults: Array.from({ length: faulty ? pick([0, 1, 2, 4]) : 0 }, () => planFault(rng, agents)),
   };
 }
 
@@ -99,7 +99,9 @@ function planMachines({ pick, chance, between }, theme) {
     const cancelledMs = chance(0.25) ? between(SECOND, MINUTE) : undefined;
     return { kind: 'maintenance', atMs, inMs: between(90 * SECOND, 4 * MINUTE), cancelledMs };
   };
-  const going = Array.from({ length: pick([1, 2, 2, 3, 3, 4]) }, () => pick(STORIES[theme]).map(plan));
+  const going = Array.from({ length: pick([1, 2, 2, 3, 3, 4]) }, () =>
+    pick(NOTICES_BY_THEME[theme]).map(plan),
+  );
   return [[], ...(chance(0.3) ? [[]] : []), ...going];
 }
 

@@ -1,9 +1,9 @@
 import { MINUTE } from '../../src/lib/time/duration.ts';
-import { runAgents } from './agents.ts';
+import { runAgents } from './run-agents.ts';
 import { observe } from './observe.ts';
 import { RULES } from './rules/index.ts';
 import { planScenario } from './scenario.ts';
-import { stage } from './stage.ts';
+import { setUpScenario } from './set-up.ts';
 import { createWorld } from './world.ts';
 
 const LONGEST_MS = 20 * MINUTE;
@@ -40,7 +40,7 @@ const isOutage = ({ workload, left }) => workload.kind !== 'Job' && left === 0;
 
 function setUp(seed, scenario, write) {
   const world = createWorld(seed, write);
-  stage(world, scenario);
+  setUpScenario(world, scenario);
   world.cloud.onChange(({ instanceId, state }) =>
     world.log.error({ node: world.machines.get(instanceId)?.node }, `AWS ${state}`),
   );
@@ -54,9 +54,9 @@ async function playWithAgents(world, scenario, mutation) {
   const lastEventMs = Math.max(
     ...events.map(({ atMs, ...more }) => atMs + (more.lastsMs ?? more.replacedMs ?? 0)),
   );
-  const reach = [];
+  const connectivity = [];
   await world.runUntil(() => {
-    reach.push(sampleReach(world));
+    connectivity.push(sampleConnectivity(world));
     return clock.monotonic() > lastEventMs && unfinishedIn(world).next().done;
   }, LONGEST_MS);
   const unfinished = [...unfinishedIn(world)];
@@ -66,16 +66,18 @@ async function playWithAgents(world, scenario, mutation) {
   await clock.advance(MINUTE);
   const leftTimers = agents.reduce((sum, { timers }) => sum + timers.size, 0);
   const losses = world.losses.filter(({ at }) => at <= endedAt);
-  return { ...world, losses, disturbances, reach, unfinished, leftTimers };
+  return { ...world, losses, disturbances, connectivity, unfinished, leftTimers };
 }
 
 /** An agent that has never seen the cluster cannot know which machines are its own. */
-function sampleReach({ agents, clock }) {
+function sampleConnectivity({ agents, clock }) {
   const alive = agents.filter((agent) => agent.alive && !agent.stopping);
-  const able = alive.filter(({ links, coordinator }) => !links.aws.fault && coordinator.ready);
-  const undisturbed = alive.every(({ links }) => !(links.aws.fault || links.kubernetes.fault));
+  const able = alive.filter(({ connections, coordinator }) => !connections.aws.fault && coordinator.ready);
+  const undisturbed = alive.every(
+    ({ connections }) => !(connections.aws.fault || connections.kubernetes.fault),
+  );
   // An account has one API budget, so a standby would be throttled too.
-  const throttled = alive.some(({ links }) => links.aws.fault === 'throttled');
+  const throttled = alive.some(({ connections }) => connections.aws.fault === 'throttled');
   return {
     at: clock.now(),
     aws: able.length > 0 && !throttled,

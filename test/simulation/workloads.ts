@@ -17,13 +17,13 @@ const STRATEGIES = [
 ];
 
 /** `on` has a machine for each pod. `room` is `ample`, `none` beyond where its pods are, or `pinned` by a volume. */
-export function planWorkloads(dice, machines, agentsInPods) {
-  const { pick, chance, random } = dice;
+export function planWorkloads(rng, machines, agentsInPods) {
+  const { pick, chance, random } = rng;
   const anywhere = (pods) => Array.from({ length: pods }, () => Math.floor(Math.sqrt(random()) * machines));
   const workloads = Array.from({ length: pick([1, 1, 2, 2, 3]) }, (_, index) =>
-    planService(dice, index, anywhere),
+    planService(rng, index, anywhere),
   );
-  if (chance(0.35)) workloads.push(planJob(dice, anywhere));
+  if (chance(0.35)) workloads.push(planJob(rng, anywhere));
   if (!agentsInPods) return workloads;
   const timing = { graceSeconds: 10, exitMs: SECOND, startMs: 2 * SECOND };
   const budget = { maxUnavailable: 1, unhealthyPodEvictionPolicy: 'AlwaysAllow' };

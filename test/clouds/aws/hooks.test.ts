@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../../src/lib/time/duration.ts';
-import { holding } from '../../simulation/holding.ts';
+import { heldMachine } from '../../simulation/held-machine.ts';
 
 const EKS_HOOK = { name: 'Terminate-LC-Hook', target: 'eks-asg-lifecycle-hook-topic', eventBridge: true };
 const JOB = { kind: 'Job', runMs: 20 * MINUTE };
@@ -12,7 +12,7 @@ describe("beside EKS's own hook, one that is named lastcall is held and complete
   ])('%s', async ([, prepare]) => {
     const hooks = [EKS_HOOK, { name: 'lastcall', timeoutMs: 5 * MINUTE }];
     const begin = (cloud, id) => [prepare(cloud), cloud.groups.scaleIn(id)];
-    const { clock, actionOf, machine, pod } = await holding({ app: JOB, group: { hooks }, begin });
+    const { clock, actionOf, machine, pod } = await heldMachine({ app: JOB, group: { hooks }, begin });
     await clock.advance(21 * MINUTE);
     expect([actionOf(machine, 'lastcall').outcome, pod.sigtermAt]).toEqual(['CONTINUE', undefined]);
     expect(actionOf(machine, EKS_HOOK.name)).toMatchObject({ heartbeats: [] });
@@ -26,7 +26,7 @@ test.for([
   [{ name: 'bootstrap', target: 'queue' }, [], 'CONTINUE'],
   [{ name: 'lastcall-launch' }, [], 'CONTINUE'],
 ])('the launch hook %j, with the names %j, ends in %s', async ([hook, hookNames, outcome]) => {
-  const { clock, cloud, cluster, actionOf } = await holding({
+  const { clock, cloud, cluster, actionOf } = await heldMachine({
     hook: Object.assign({ transition: 'launch', target: 'none' }, hook),
     policy: { hookNames },
     begin: () => {},
@@ -44,7 +44,7 @@ test.for([1, 0])(
       (cloud.queue.copies = copies),
       cloud.groups.replaceRootVolume(id, 2 * MINUTE),
     ];
-    const { clock, ended, pod, cordoned } = await holding({ begin });
+    const { clock, ended, pod, cordoned } = await heldMachine({ begin });
     const { outcome, endedAt } = await ended();
     expect([outcome, pod.endedAt <= endedAt, cordoned()]).toEqual(['CONTINUE', true, true]);
     await clock.advance(2 * MINUTE + 30 * SECOND);
@@ -53,7 +53,7 @@ test.for([1, 0])(
 );
 
 test('an agent that starts while one zone is down drains the machines of the others', async () => {
-  const world = await holding({ begin: () => {} });
+  const world = await heldMachine({ begin: () => {} });
   const { clock, cloud, machine, restart, ended, pod } = world;
   world.addMachine({ zone: 'eu-west-1c' });
   Object.assign(cloud.ec2, { zoneDown: 'eu-west-1c' });

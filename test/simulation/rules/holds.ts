@@ -4,7 +4,7 @@ import { deadlinesOf, earliestEndOfHold, isCalm, REACTION_MS, SLACK_MS, stallOf 
 
 export const HOLD_RULES = {
   'no hook expires while an agent can reach AWS': function* (run) {
-    const { cloud, cluster, machines, scenario, disturbances, reach } = run;
+    const { cloud, cluster, machines, scenario, disturbances, connectivity } = run;
     for (const action of cloud.hooks.actions) {
       const machine = machines.get(action.instanceId);
       if (action.outcome !== 'expired' || isForeign(scenario, action.hook, machine)) continue;
@@ -20,7 +20,12 @@ export const HOLD_RULES = {
         ({ from, to }) => from < action.endedAt && to > action.endedAt - windowMs,
       );
       if (windowMs < REACTION_MS && faults.length > 1) continue;
-      const able = longestStretch(reach, action.endedAt - windowMs, action.endedAt, ranOut ? 'both' : 'aws');
+      const able = longestStretch(
+        connectivity,
+        action.endedAt - windowMs,
+        action.endedAt,
+        ranOut ? 'both' : 'aws',
+      );
       // An agent that is killed just before its next heartbeat is due has missed none.
       const noneDue = !ranOut && able <= scenario.hook.timeoutMs / 3;
       if (able >= Math.min(REACTION_MS, windowMs) - SECOND && !noneDue)

@@ -5,10 +5,10 @@ import { refusal } from '../fakes/kubernetes/api-server.ts';
 const NEVER = new Promise(() => {});
 
 /**
- * One agent's way to one API. Its `fault` is `refused`, `silent` (packets vanish), `flaky` (errors, before or
+ * One agent's connection to one API. Its `fault` is `refused`, `silent` (packets vanish), `flaky` (errors, before or
  * after the call has had its effect) or `throttled`.
  */
-export class Link {
+export class Connection {
   fault;
   #clock;
   #random;
@@ -21,7 +21,7 @@ export class Link {
 
   fail(fault) {
     this.fault = fault;
-    if (fault !== 'throttled') for (const sever of this.#watches) sever(fault);
+    if (fault !== 'throttled') for (const disconnect of this.#watches) disconnect(fault);
   }
 
   /** Now and then a reply or a watch is much slower than the rest. */
@@ -29,17 +29,17 @@ export class Link {
     return 1 + this.#random() * (this.#random() < 0.15 ? 300 : 60);
   }
 
-  async #carry(call, errors, lost = () => NEVER) {
+  async #send(call, errors, lost = () => NEVER) {
     await new Promise((resolve) => this.#clock.after(1 + this.#random() * 40, resolve));
     const { fault } = this;
     if (fault === 'silent') return lost();
     if (fault === 'refused') throw new Error('connect ECONNREFUSED');
-    const luck = fault && this.#random();
-    if (fault === 'throttled' && luck < 0.7) throw errors.throttled();
-    if (fault === 'flaky' && luck < 0.3) throw errors.failed();
+    const roll = fault && this.#random();
+    if (fault === 'throttled' && roll < 0.7) throw errors.throttled();
+    if (fault === 'flaky' && roll < 0.3) throw errors.failed();
     const reply = await call();
     if (this.fault === 'silent') return lost();
-    if (fault === 'flaky' && luck < 0.6) throw new Error('read ECONNRESET');
+    if (fault === 'flaky' && roll < 0.6) throw new Error('read ECONNRESET');
     return reply;
   }
 
@@ -48,7 +48,7 @@ export class Link {
       throttled: () => new Refusal('Throttling', 'Rate exceeded'),
       failed: () => new Refusal('InternalFailure', 'An internal error occurred', 500),
     };
-    return (call, input, signal) => this.#carry(() => cloud.handle(call, input, signal), errors);
+    return (call, input, signal) => this.#send(() => cloud.handle(call, input, signal), errors);
   }
 
   toKubernetes(cluster) {
@@ -62,7 +62,7 @@ export class Link {
         // A time limit on every request would cost more than the requests do, so only a lost one gets it.
         const lost = () => withTimeout(this.#clock, timeoutMs, signal, () => NEVER);
         const sent = { ...request, sentAt: cluster.clock.now() };
-        const reply = await this.#carry(() => cluster.handle(sent), errorsOf(request), lost);
+        const reply = await this.#send(() => cluster.handle(sent), errorsOf(request), lost);
         // A watch can show a write to a pod before its answer comes.
         if (request.resource.plural === 'pods')
           await new Promise((resolve) => this.#clock.after(this.#lagMs(), resolve));
@@ -70,7 +70,7 @@ export class Link {
         return reply;
       },
       watch: async (request, listener, signal) => {
-        await this.#carry(() => {}, errorsOf(request));
+        await this.#send(() => {}, errorsOf(request));
         signal.throwIfAborted();
         await this.#watch(cluster.api, request, listener, signal);
       },
@@ -83,16 +83,16 @@ export class Link {
       const lagMs = this.#lagMs();
       const send = (event) => this.#clock.after(lagMs, () => signal.aborted || listener.onEvent(event));
       const close = api.watch(request, send, () => {
-        sever('silent');
+        disconnect('silent');
         this.#clock.after(lagMs, resolve);
       });
-      const sever = (fault) => {
+      const disconnect = (fault) => {
         close();
-        this.#watches.delete(sever);
+        this.#watches.delete(disconnect);
         if (fault !== 'silent') reject(signal.reason ?? new Error('read ECONNRESET'));
       };
-      this.#watches.add(sever);
-      signal.addEventListener('abort', sever, { once: true });
+      this.#watches.add(disconnect);
+      signal.addEventListener('abort', disconnect, { once: true });
       listener.onOpen();
     });
   }

@@ -5,7 +5,7 @@ import { createWorld } from './world.ts';
 const scaleIn = (cloud, id) => cloud.groups.scaleIn(id);
 
 /** One machine with one pod, beside a node that stays. */
-export async function holding({ hook, app, budget, policy, group, begin = scaleIn }) {
+export async function heldMachine({ hook, app, budget, policy, group, begin = scaleIn }) {
   const world = createWorld();
   world.cloud.groups.add({
     name: 'workers',

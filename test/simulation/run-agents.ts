@@ -31,14 +31,14 @@ export function runAgents(world, scenario, mutation = {}) {
   });
 
   // Nothing but its message shows that a hook which sends through SNS is ours.
-  if (faulty) disturbMessages(world, hook.target !== 'topic');
+  if (faulty) delayAndLoseMessages(world, hook.target !== 'topic');
   for (const fault of faults) {
     clock.after(fault.atMs, () => {
       const agent = world.agents.filter(({ alive }) => alive)[fault.agent];
       if (!agent) return;
       world.log.error({ ...fault, agent: agent.name }, 'FAULT');
       disturbances.push({ kind: fault.kind, from: clock.now(), to: clock.now() + fault.lastsMs });
-      strike(world, agent, fault, start);
+      injectFault(world, agent, fault, start);
     });
   }
   return disturbances;
@@ -65,18 +65,19 @@ function followPods({ cluster, clock, agents }, start, disturbances) {
 }
 
 /** Late messages overtake one another, and a copy can come long after the first. */
-function disturbMessages({ cloud, clock, pick, random }, mayLose) {
+function delayAndLoseMessages({ cloud, clock, pick, random }, mayLose) {
   const arriving = [[0], [0], [0], [0, 0], [0, 90], [15]];
   cloud.queue.notify = (body) => {
     // Nothing else tells of a cancellation.
-    const fates = mayLose && body.detail?.statusCode !== 'closed' ? [...arriving, []] : arriving;
-    for (const seconds of pick(fates)) clock.after(random() * seconds * SECOND, () => cloud.queue.send(body));
+    const deliveries = mayLose && body.detail?.statusCode !== 'closed' ? [...arriving, []] : arriving;
+    for (const seconds of pick(deliveries))
+      clock.after(random() * seconds * SECOND, () => cloud.queue.send(body));
   };
   clock.after(random() * MINUTE, () => cloud.queue.send('{"not":'));
 }
 
-function strike({ clock, cluster }, agent, { kind, how, lastsMs }, start) {
-  const { kubernetes } = agent.links;
+function injectFault({ clock, cluster }, agent, { kind, how, lastsMs }, start) {
+  const { kubernetes } = agent.connections;
   if (kind === 'stepped') agent.skewMs = how;
   else if (kind === 'killed') {
     agent.kill();
@@ -87,7 +88,7 @@ function strike({ clock, cluster }, agent, { kind, how, lastsMs }, start) {
     kubernetes.fail('flaky');
     kubernetes.fault = fault;
   } else {
-    agent.links[kind].fail(how);
-    clock.after(lastsMs, () => (agent.links[kind].fault = undefined));
+    agent.connections[kind].fail(how);
+    clock.after(lastsMs, () => (agent.connections[kind].fault = undefined));
   }
 }

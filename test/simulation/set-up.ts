@@ -6,7 +6,7 @@ const NOTICED_MS = 15 * SECOND;
 const REBOOT_MS = 25 * SECOND;
 const WINDOW_MS = MINUTE;
 
-export function stage(world, scenario) {
+export function setUpScenario(world, scenario) {
   const { cloud, cluster, clock } = world;
   const { hook, hasOtherHook, group, workloads, roomAtMs, latePod } = scenario;
   const otherHooks = hasOtherHook
@@ -16,10 +16,10 @@ export function stage(world, scenario) {
   cloud.groups.add({ name: 'other-cluster', hooks: [{ name: 'drain', timeoutMs: hook.timeoutMs }] });
   cluster.noticedMs = NOTICED_MS;
 
-  const cramped = workloads.filter(({ room }) => room === 'none');
+  const withoutRoom = workloads.filter(({ room }) => room === 'none');
   const addMachine = (roomFor) =>
     world.addMachine({
-      allocatable: Object.fromEntries(cramped.map((each) => [resourceOf(each), String(roomFor(each))])),
+      allocatable: Object.fromEntries(withoutRoom.map((each) => [resourceOf(each), String(roomFor(each))])),
     });
   const machines = scenario.machines.map((_, index) =>
     addMachine(({ on }) => on.filter((each) => each === index).length),

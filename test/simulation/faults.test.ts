@@ -4,7 +4,7 @@ import { hostNodeOf } from '../../src/hosts/kubernetes/node.ts';
 import { statusOfNodes } from '../../src/core/status.ts';
 import { HOUR, MINUTE, SECOND } from '../../src/lib/time/duration.ts';
 import { FakeClock } from '../support/fake-clock.ts';
-import { expectAbout, holding } from './holding.ts';
+import { expectAbout, heldMachine } from './held-machine.ts';
 
 const HEARTBEAT = 'autoscaling:RecordLifecycleActionHeartbeat';
 const JOB = { kind: 'Job', runMs: 30 * MINUTE };
@@ -39,15 +39,15 @@ describe('a Job runs to its end although', () => {
         );
       },
     ],
-  ])('%s', async ([, mishap]) => {
-    const world = await holding({ app: JOB });
+  ])('%s', async ([, fault]) => {
+    const world = await heldMachine({ app: JOB });
     await world.clock.advance(1000 * SECOND);
-    mishap(world);
+    fault(world);
     expect([(await world.ended()).outcome, world.pod.sigtermAt]).toEqual(['CONTINUE', undefined]);
   });
 
   test('the instance is missing from the first replies after a restart', async () => {
-    const { clock, cloud, restart, ended, pod } = await holding({ app: JOB, group: SLOW_BALANCERS });
+    const { clock, cloud, restart, ended, pod } = await heldMachine({ app: JOB, group: SLOW_BALANCERS });
     await clock.advance(MINUTE);
     const until = clock.now() + 10 * SECOND;
     intercept(cloud, (call) =>
@@ -62,14 +62,14 @@ describe('a Job runs to its end although', () => {
       cloud.fail('autoscaling:DescribeAutoScalingGroups', 'throttled'),
       cloud.groups.scaleIn(id),
     ];
-    const { ended, pod } = await holding({ app: JOB, hook: { target: 'none' }, begin });
+    const { ended, pod } = await heldMachine({ app: JOB, hook: { target: 'none' }, begin });
     expect([(await ended()).outcome, pod.sigtermAt]).toEqual(['CONTINUE', undefined]);
   });
 });
 
 describe('an agent that is down while the action begins waits for its message', () => {
   async function downAcrossTheStart(options) {
-    const world = await holding({ app: JOB, group: SLOW_BALANCERS, ...options });
+    const world = await heldMachine({ app: JOB, group: SLOW_BALANCERS, ...options });
     await world.clock.advance(290 * SECOND);
     world.agent.kill();
     await world.clock.advance(20 * SECOND);
@@ -92,14 +92,14 @@ describe('an agent that is down while the action begins waits for its message', 
 
 describe('a scale-in that begins while the API server is down', () => {
   async function inOutage(target) {
-    const world = await holding({ app: JOB, hook: { target }, begin: () => {} });
+    const world = await heldMachine({ app: JOB, hook: { target }, begin: () => {} });
     const { clock, cloud, agent, machine } = world;
-    agent.links.kubernetes.fail('refused');
+    agent.connections.kubernetes.fail('refused');
     await clock.advance(MINUTE);
     const callsBefore = cloud.calls.length;
     cloud.groups.scaleIn(machine.id);
     await clock.advance(10 * MINUTE);
-    agent.links.kubernetes.fault = undefined;
+    agent.connections.kubernetes.fault = undefined;
     return { ...world, calls: new Set(cloud.calls.slice(callsBefore).map(({ call }) => call)) };
   }
 
@@ -113,14 +113,14 @@ describe('a scale-in that begins while the API server is down', () => {
   });
 
   test('is held although the agent knows no node of its machine, and released once it can look', async () => {
-    const world = await holding({ begin: () => {} });
+    const world = await heldMachine({ begin: () => {} });
     const { clock, cloud, agent, actionOf } = world;
-    agent.links.kubernetes.fail('silent');
+    agent.connections.kubernetes.fail('silent');
     const machine = world.addMachine({ joins: false });
     cloud.groups.scaleIn(machine.id);
     await clock.advance(10 * MINUTE);
     expect(actionOf(machine).outcome).toBeUndefined();
-    agent.links.kubernetes.fault = undefined;
+    agent.connections.kubernetes.fault = undefined;
     await clock.advance(MINUTE);
     expect(actionOf(machine).outcome).toBe('CONTINUE');
   });
@@ -137,13 +137,13 @@ describe('an agent that starts while the API server is down', () => {
     ['that is named for it', { name: 'lastcall', target: 'none' }, 'CONTINUE'],
     ["that could be another cluster's", { target: 'none' }, 'expired'],
   ])('and a hook %s', async ([, hook, outcome]) => {
-    const { clock, agent, startAgent, actionOf, machine } = await holding({ app: JOB, hook });
+    const { clock, agent, startAgent, actionOf, machine } = await heldMachine({ app: JOB, hook });
     await clock.advance(MINUTE);
     agent.kill();
-    const { links } = startAgent('a');
-    links.kubernetes.fail('refused');
+    const { connections } = startAgent('a');
+    connections.kubernetes.fail('refused');
     await clock.advance(15 * MINUTE);
-    links.kubernetes.fault = undefined;
+    connections.kubernetes.fault = undefined;
     await clock.advance(16 * MINUTE);
     expect(actionOf(machine, hook.name).outcome).toBe(outcome);
   });
@@ -154,7 +154,7 @@ test("a released machine with no node is not released again while another's hook
     { name: 'drain', target: 'queue' },
     { name: 'backup', target: 'other-queue' },
   ];
-  const world = await holding({ group: { hooks }, begin: () => {} });
+  const world = await heldMachine({ group: { hooks }, begin: () => {} });
   const { clock, cloud } = world;
   cloud.groups.scaleIn(world.addMachine({ joins: false }).id);
   await clock.advance(2 * MINUTE);
@@ -163,7 +163,7 @@ test("a released machine with no node is not released again while another's hook
 
 test('a deadline that is only estimated never releases a pod inside its grace period', async () => {
   const begin = (cloud) => (cloud.queue.copies = 0);
-  const world = await holding({ app: JOB, group: SLOW_BALANCERS, policy: { heartbeat: false }, begin });
+  const world = await heldMachine({ app: JOB, group: SLOW_BALANCERS, policy: { heartbeat: false }, begin });
   world.agent.kill();
   world.cloud.groups.scaleIn(world.machine.id);
   await world.clock.advance(310 * SECOND);
@@ -172,7 +172,7 @@ test('a deadline that is only estimated never releases a pod inside its grace pe
 });
 
 test('a start that is known only from two polls releases no pod that is still stopping', async () => {
-  const { clock, cloud, machine, ended, pod } = await holding({
+  const { clock, cloud, machine, ended, pod } = await heldMachine({
     hook: { timeoutMs: 30 * SECOND },
     group: { terminatingMs: Infinity },
     app: { kind: 'Job', graceMs: 10 * SECOND, exitMs: 5 * SECOND },
@@ -185,7 +185,7 @@ test('a start that is known only from two polls releases no pod that is still st
 });
 
 test('when heartbeats keep failing, pods get their grace period before the hook runs out', async () => {
-  const { clock, cloud, pod, ended } = await holding({ app: JOB });
+  const { clock, cloud, pod, ended } = await heldMachine({ app: JOB });
   await clock.advance(150 * SECOND);
   cloud.fail(HEARTBEAT, 'throttled');
   const { outcome, sigtermMs } = await ended();
@@ -194,7 +194,7 @@ test('when heartbeats keep failing, pods get their grace period before the hook 
 });
 
 test('an action that lags behind its message is still completed', async () => {
-  const { clock, cloud, machine, actionOf, ended } = await holding({ group: SLOW_BALANCERS });
+  const { clock, cloud, machine, actionOf, ended } = await heldMachine({ group: SLOW_BALANCERS });
   intercept(cloud, (call) => {
     if (!/Heartbeat|Complete/.test(call) || clock.now() > actionOf(machine).startedAt + 10 * SECOND) return;
     throw new Refusal('ValidationError', 'No active Lifecycle Action found with instance ID');
@@ -203,15 +203,15 @@ test('an action that lags behind its message is still completed', async () => {
 });
 
 test('outages of the API server do not put off a stall', async () => {
-  const { clock, agent, ended } = await holding({ budget: 0 });
+  const { clock, agent, ended } = await heldMachine({ budget: 0 });
   await clock.advance(50 * MINUTE);
-  agent.links.kubernetes.fail('refused');
-  clock.after(30 * SECOND, () => (agent.links.kubernetes.fault = undefined));
+  agent.connections.kubernetes.fail('refused');
+  clock.after(30 * SECOND, () => (agent.connections.kubernetes.fault = undefined));
   expectAbout((await ended(2 * HOUR)).sigtermMs, HOUR);
 });
 
 test('errors that Auto Scaling itself sends do not make a leader step down', async () => {
-  const { clock, cloud, agent } = await holding({ begin: () => {} });
+  const { clock, cloud, agent } = await heldMachine({ begin: () => {} });
   cloud.fail('autoscaling:', 'error');
   for (let second = 0; second < 60; second++) {
     await clock.advance(SECOND);
@@ -221,7 +221,7 @@ test('errors that Auto Scaling itself sends do not make a leader step down', asy
 
 describe('a machine that a scale-in has put into a warm pool', () => {
   async function parked() {
-    const world = await holding({ group: { reuseOnScaleIn: true } });
+    const world = await heldMachine({ group: { reuseOnScaleIn: true } });
     const setReady = (status) =>
       world.cluster.api.merge('nodes', world.machine.node, {
         status: { conditions: [{ type: 'Ready', status }] },
@@ -257,13 +257,13 @@ describe('maintenance', () => {
   };
 
   test('that ends when it starts, as a retirement can, keeps the node cordoned', async () => {
-    const { clock, cordoned } = await holding({ begin: scheduled(MINUTE, 0) });
+    const { clock, cordoned } = await heldMachine({ begin: scheduled(MINUTE, 0) });
     await clock.advance(10 * MINUTE);
     expect(cordoned()).toBe(true);
   });
 
   test('is undone by a reboot, and drains once more if its window is still to come', async () => {
-    const { clock, cluster, machine, cordoned } = await holding({ begin: scheduled(40 * MINUTE, HOUR) });
+    const { clock, cluster, machine, cordoned } = await heldMachine({ begin: scheduled(40 * MINUTE, HOUR) });
     const after = async (ms, bootID) => {
       if (bootID) cluster.api.merge('nodes', machine.node, { status: { nodeInfo: { bootID } } });
       await clock.advance(ms);
@@ -281,13 +281,13 @@ describe('maintenance', () => {
 
 test('a standby that took care of a hook through a long outage does not take a running Job for a stall', async () => {
   const policy = { stallTimeoutMs: 5 * MINUTE };
-  const { clock, agent, startAgent, pod, ended } = await holding({ app: JOB, policy });
+  const { clock, agent, startAgent, pod, ended } = await heldMachine({ app: JOB, policy });
   const standby = startAgent('b', policy);
   await clock.advance(MINUTE);
   agent.kill();
-  standby.links.kubernetes.fail('refused');
+  standby.connections.kubernetes.fail('refused');
   await clock.advance(7 * MINUTE);
-  standby.links.kubernetes.fault = undefined;
+  standby.connections.kubernetes.fault = undefined;
   expect([(await ended()).outcome, pod.sigtermAt]).toEqual(['CONTINUE', undefined]);
 });
 
@@ -304,15 +304,15 @@ describe('lastcall status says that a machine is released', () => {
   }
 
   test('once its hook is completed', async () => {
-    expect(await said(await holding({}))).toEqual([false, true]);
+    expect(await said(await heldMachine({}))).toEqual([false, true]);
   });
 
   test('once it is drained, if no hook of ours holds it', async () => {
-    expect(await said(await holding({ policy: { hookNames: ['another'] } }))).toEqual([false, true]);
+    expect(await said(await heldMachine({ policy: { hookNames: ['another'] } }))).toEqual([false, true]);
   });
 
   test('although the reply to the completion is lost', async () => {
-    const world = await holding({});
+    const world = await heldMachine({});
     const { handle } = world.cloud;
     world.cloud.handle = async (call, input, signal) => {
       const reply = await handle(call, input, signal);
@@ -327,12 +327,16 @@ describe("under somebody else's hook", () => {
   const policy = { hookNames: ['another'] };
 
   test('a Job is left alone if the group will retain its instance', async () => {
-    const { ended, pod } = await holding({ app: JOB, policy, group: { retainsAbandoned: true } });
+    const { ended, pod } = await heldMachine({ app: JOB, policy, group: { retainsAbandoned: true } });
     expect([(await ended()).outcome, pod.sigtermAt]).toEqual(['expired', undefined]);
   });
 
   test('pods are stopped before the hook runs out, although a spot notice names a later time', async () => {
-    const { cloud, machine, ended, pod } = await holding({ budget: 0, policy, hook: { timeoutMs: MINUTE } });
+    const { cloud, machine, ended, pod } = await heldMachine({
+      budget: 0,
+      policy,
+      hook: { timeoutMs: MINUTE },
+    });
     cloud.ec2.interrupt(machine.id);
     await ended();
     expect([pod.how, pod.cutOff]).toEqual(['delete', undefined]);
