@@ -48,7 +48,7 @@ export class AgentMetrics {
         'releases',
         'Machines let go.',
         'result',
-        ['CONTINUE', 'ABANDON', 'no-hook'],
+        ['CONTINUE', 'ABANDON', 'approved', 'no-hook'],
         BY_GROUP,
       ),
       heartbeats: counter('heartbeats', 'Heartbeats that Auto Scaling accepted.'),
@@ -140,6 +140,11 @@ function registerGauges(registry: Registry, clock: Clock, agent: Watched, health
     ...PHASES.flatMap((phase): Samples => groupsOf(agent).map((group) => [{ phase, group }, 0])),
     ...agent.views().map((view): Samples[number] => [{ phase: view.phase, group: groupOf(view) }, 1]),
   ]);
+  gauge('cloud_notices', 'Notices in force, as Azure or Compute Engine calls them.', ['type'], () =>
+    agent
+      .views()
+      .flatMap(({ notices }) => notices.flatMap(({ type }): Samples => (type ? [[{ type }, 1]] : []))),
+  );
   gauge('oldest_hold_age_seconds', 'Age of the oldest open lifecycle action.', [], () => {
     const ages = agent.views().map(({ heldSince = Infinity }) => -secondsTo(heldSince));
     return [[{}, Math.max(0, ...ages)]];

@@ -12,7 +12,7 @@ import { missing } from '../beds/programs.ts';
 import { startReceiver } from '../compat/nth/receiver.ts';
 import { AzureStandIn } from '../fakes/azure.ts';
 import { GcpStandIn } from '../fakes/gcp.ts';
-import { lastcall, scratchFolder, startLastcall, until } from '../support/processes.ts';
+import { freePort, lastcall, scratchFolder, startLastcall, until } from '../support/processes.ts';
 
 const STAND_INS = { azure: AzureStandIn, gcp: GcpStandIn };
 let scenes = 0;
@@ -115,6 +115,27 @@ describe.concurrent('on a plain VM', () => {
     await agent.said('undone');
     expect(runs().slice(2)).toEqual(['stopped', 'start', 'start']);
     expect(agent.stderr).toContain('--undo-command exited with status 1');
+  });
+
+  test("of two deletes that wait for each other, each is approved once, and metrics use Azure's words", async (context) => {
+    const port = await freePort();
+    const args = ['--enable-prometheus-server', '--prometheus-server-port', String(port)];
+    const { cloud, vm, agent, runs } = await plainVm('azure', context, { args });
+    const metrics = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+    // An alert sees the first increase only of a series that was there before.
+    expect(await metrics()).toContain('lastcall_releases_total{result="approved",group="pool"} 0');
+    const [theirs, ours] = [cloud.addVm(), vm].map((name) => cloud.schedule('Terminate', name));
+    await agent.said('released');
+    const polls = cloud.requests.length;
+    await until(() => cloud.requests.length >= polls + 2);
+    expect([ours.status, ours.approved.by, theirs.approved]).toEqual(['Scheduled', vm, undefined]);
+    expect([cloud.requests.filter(({ method }) => method === 'POST').length, runs().length]).toEqual([1, 1]);
+    expect((await metrics()).split('\n')).toEqual(
+      expect.arrayContaining([
+        'lastcall_releases_total{result="approved",group="pool"} 1',
+        'lastcall_cloud_notices{type="Terminate"} 1',
+      ]),
+    );
   });
 
   test.for(['azure', 'gcp'])("an agent on %s loads none of AWS's SDK", async (name, context) => {
@@ -236,14 +257,31 @@ describe.skipIf(missing('kubernetes')).concurrent('on Kubernetes', () => {
 
   test("Compute Engine's host maintenance drains the node, and NONE puts it back", async (context) => {
     const stage = await nodeOn('gcp', context);
+    const hook = await startReceiver();
     const web = await stage.run(pod, { name: 'web' });
-    const agent = await stage.start();
+    const agent = await stage.start(['--emit-kubernetes-events', '--webhook-url', hook.url]);
     const callOff = stage.cloud.stopForMaintenance(stage.vm);
     await agent.said(' drained');
     expect([web.exitCode, (await stage.read()).spec.unschedulable]).toEqual([0, true]);
+
+    const status = async () => (await lastcall(['status', '--kubeconfig', plane.kubeconfig])).stdout;
+    await until(async () => new RegExp(`${stage.node} +${stage.vm} +HostMaintenance`).test(await status()));
+    await until(async () => (await stage.events()).some(({ reason }) => reason === 'HostMaintenance'));
+    expect(await until(() => JSON.stringify(hook.posts[0]))).toMatch(
+      /\[lastcall\].*Kind: HostMaintenance.*Compute Engine is stopping/,
+    );
+
+    const taints = [{ key: 'cloud.google.com/impending-node-termination', effect: 'NoSchedule' }];
+    const labels = { 'cloud.google.com/active-node-maintenance': 'ONGOING' };
+    await plane.patch('Node', { name: stage.node }, { metadata: { labels }, spec: { taints } });
     callOff();
     await agent.said('undone');
-    expect((await stage.read()).spec.unschedulable).toBeUndefined();
+    await until(
+      async () => !(await stage.read()).spec.taints.some(({ key }) => key.endsWith('/unschedulable')),
+    );
+    const { metadata, spec } = await stage.read();
+    expect([spec.unschedulable, spec.taints]).toEqual([undefined, taints]);
+    expect(metadata.labels).toMatchObject(labels);
   });
 
   test("a Node of another VM stops the agent, and is doctor's error", async (context) => {

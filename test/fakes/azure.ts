@@ -127,7 +127,7 @@ export class AzureStandIn extends MetadataStandIn {
 const json = (value) => ({ status: 200, body: JSON.stringify(value) });
 
 function computeOf({ name, resourceId, nomadAttributes, spot }) {
-  const place = { subscriptionId: 'sub', location: 'westeurope', zone: '1', vmScaleSetName: 'pool' };
+  const place = { subscriptionId: 'sub', location: 'WestEurope', zone: '1', vmScaleSetName: 'pool' };
   const vmId = nomadAttributes['unique.platform.azure.id'];
   return { name, resourceId, vmId, vmSize: 'Standard_D2s_v5', priority: spot ? 'Spot' : '', ...place };
 }

@@ -42,6 +42,8 @@ export const UPCOMING = {
 
 export class GcpStandIn extends MetadataStandIn {
   noUpcoming = NO_UPCOMING.text;
+  /** Google's pages show `shutdown-details` both as a directory and as a single value. */
+  shutdownDetails = 'shutdown-details/';
   /** How long a VM is down for host maintenance. */
   rebootMs = MINUTE;
   #versions = 0;
@@ -68,7 +70,7 @@ export class GcpStandIn extends MetadataStandIn {
       'maintenance-event': 'NONE',
       'scheduling/preemptible': spot ? 'TRUE' : 'FALSE',
       'scheduling/on-host-maintenance': onHostMaintenance,
-      ...(graceful && { 'shutdown-details/': '{"stopState":"UNSPECIFIED"}' }),
+      ...(graceful && { [this.shutdownDetails]: '{"stopState":"UNSPECIFIED"}' }),
     };
     for (const [key, value] of Object.entries(keys)) this.set(name, key, value);
     return name;
@@ -118,7 +120,7 @@ export class GcpStandIn extends MetadataStandIn {
     const show = (details) =>
       this.set(
         name,
-        'shutdown-details/',
+        this.shutdownDetails,
         JSON.stringify({ targetState, requestTimestamp: iso(this.clock.now()), ...details }),
       );
     show({ stopState: 'PENDING_STOP', maxDuration: String(periodMs / SECOND) });
@@ -136,6 +138,7 @@ export class GcpStandIn extends MetadataStandIn {
     const key = url.pathname.replace('/computeMetadata/v1/instance/', '');
     const query = Object.fromEntries(url.searchParams);
     if (key.endsWith('/') && query.recursive !== 'true') return { status: 400, body: '' };
+    if (vm.keys.has(`${key}/`)) return { status: 301, body: '' };
     if (query.wait_for_change === 'true' && vm.keys.has(key)) await this.#change(vm, key, query, signal);
     return vm.keys.get(key) ?? (key === 'upcoming-maintenance' ? this.noUpcoming : { status: 404, body: '' });
   }

@@ -46,14 +46,17 @@ export class AzureMetadata {
 
   async machine(signal: AbortSignal): Promise<OwnMachine> {
     const vm = parseItem('Azure', 'instance/compute', Compute, await this.#send(COMPUTE, {}, signal));
+    // Kubernetes writes these two in lower case.
+    const region = vm.location.toLowerCase();
+    const resourceId = vm.resourceId.replace(/(?<=\/resourceGroups\/)[^/]+/, (name) => name.toLowerCase());
     return {
       instanceId: vm.name,
-      providerId: `azure://${vm.resourceId}`,
+      providerId: `azure://${resourceId}`,
       nomadAttribute: ['unique.platform.azure.id', vm.vmId],
       group: vm.vmScaleSetName || undefined,
       instanceType: vm.vmSize,
-      zone: vm.zone ? `${vm.location}-${vm.zone}` : '',
-      region: vm.location,
+      zone: vm.zone ? `${region}-${vm.zone}` : '',
+      region,
       accountId: vm.subscriptionId,
       lifeCycle: /^(spot|low)$/i.test(vm.priority) ? 'spot' : 'on-demand',
     };

@@ -39,7 +39,7 @@ export function gcpItems(options: ItemOptions): MetadataItem[] {
 }
 
 function preempted(options: ItemOptions): MetadataItem {
-  return longPolled(options, 'preempted', 'instance/preempted', (value, known) => {
+  return longPolled(options, 'preempted', ['instance/preempted'], (value, known) => {
     if (value !== 'TRUE') return value === 'FALSE' ? [] : undefined;
     const now = options.clock.now();
     const description = 'Compute Engine is preempting the VM';
@@ -50,11 +50,12 @@ function preempted(options: ItemOptions): MetadataItem {
 
 function maintenanceEvent(options: ItemOptions): MetadataItem {
   let before: string | undefined;
-  return longPolled(options, 'maintenance-event', 'instance/maintenance-event', (value, known) => {
+  return longPolled(options, 'maintenance-event', ['instance/maintenance-event'], (value = '', known) => {
     const [previous, now] = [before, options.clock.now()];
-    const stops = value === 'TERMINATE_ON_HOST_MAINTENANCE';
-    if (!value || (stops && previous === undefined && now < options.bootedAt + JUST_BOOTED_MS))
-      return undefined;
+    // Google's older samples call it SHUTDOWN.
+    const stops = /^(TERMINATE|SHUTDOWN)_ON_HOST_MAINTENANCE$/.test(value);
+    const mayBeOver = stops && previous === undefined && now < options.bootedAt + JUST_BOOTED_MS;
+    if (mayBeOver || !/^[A-Z_]+$/.test(value)) return undefined;
     before = value;
     if (!stops) {
       if (value !== 'NONE' && value !== previous) options.log.info(`Compute Engine's ${value} stops nothing`);
@@ -86,7 +87,9 @@ const ShutdownDetails = z.object({
 
 function gracefulShutdown(options: ItemOptions): MetadataItem {
   const name = 'shutdown-details';
-  return longPolled(options, name, `instance/${name}/?recursive=true&alt=json`, (value = '{}', known) => {
+  // Google's pages have shown it as a directory, and as a single value.
+  const keys = [`instance/${name}/?recursive=true&alt=json`, `instance/${name}`];
+  return longPolled(options, name, keys, (value = '{}', known) => {
     const details = parseItem('Compute Engine', name, ShutdownDetails, value);
     const { stopState, targetState, requestTimestamp, maxDuration } = details;
     if (stopState !== 'PENDING_STOP' && stopState !== 'STOPPING') return [];
@@ -115,6 +118,7 @@ function upcomingMaintenance({ metadata }: ItemOptions): MetadataItem {
   const name = 'upcoming-maintenance';
   return {
     ...named(name),
+    routineFailures: 1,
     pauseMs: () => MINUTE,
     async read(_, signal) {
       const reply = await metadata.get(`instance/${name}?alt=json`, signal);
@@ -150,10 +154,10 @@ function windowOf(value: string): Notice['window'] {
 function longPolled(
   { metadata, clock }: ItemOptions,
   name: string,
-  key: string,
+  keys: string[],
   factsOf: (value: string | undefined, known: Notice | undefined) => Fact[] | undefined,
 ): MetadataItem {
-  const poll = new LongPoll(metadata, clock, key);
+  const poll = new LongPoll(metadata, clock, keys);
   return {
     ...named(name),
     routineFailures: ROUTINE_FAILURES,

@@ -11,15 +11,16 @@ const ABSENT_TURN_MS = 3 * SECOND;
 export class LongPoll {
   readonly #metadata: GcpMetadata;
   readonly #clock: Clock;
-  readonly #key: string;
+  /** The ways to ask for it. The first that the server knows counts. */
+  readonly #keys: string[];
   /** No value has this one, so the first read ends at once. */
   #etag = '0';
   #nextAt = 0;
 
-  constructor(metadata: GcpMetadata, clock: Clock, key: string) {
+  constructor(metadata: GcpMetadata, clock: Clock, keys: string[]) {
     this.#metadata = metadata;
     this.#clock = clock;
-    this.#key = key;
+    this.#keys = keys;
   }
 
   get pauseMs(): number {
@@ -31,11 +32,15 @@ export class LongPoll {
     const [startedAt, lastEtag] = [this.#clock.monotonic(), this.#etag];
     this.#nextAt = startedAt + SHORTEST_TURN_MS;
     this.#etag = '0';
-    const reply = await this.#metadata.get(this.#key, signal, lastEtag);
-    const value = valueOf(this.#key, reply);
-    if (value === undefined) this.#nextAt = startedAt + ABSENT_TURN_MS;
-    else if (reply.etag !== undefined) this.#etag = reply.etag;
-    if (lastEtag === '0' && this.#etag !== '0') this.#nextAt = 0;
-    return value;
+    for (const key of this.#keys) {
+      const reply = await this.#metadata.get(key, signal, lastEtag);
+      const value = valueOf(key, reply);
+      if (value === undefined) continue;
+      this.#etag = reply.etag ?? '0';
+      if (lastEtag === '0' && this.#etag !== '0') this.#nextAt = 0;
+      return value;
+    }
+    this.#nextAt = startedAt + ABSENT_TURN_MS;
+    return undefined;
   }
 }

@@ -23,6 +23,11 @@ export class GcpMetadata {
     const [name = '', id = '', zone = '', instanceType = '', preemptible, project = ''] = values.map(
       (value) => value?.replace(/.*\//, ''),
     );
+    const shows = async (key: string) => (await this.text(`instance/${key}`, signal)) !== undefined;
+    if (project && !(await shows('preempted')) && !(await shows('maintenance-event')))
+      throw new Error(
+        "it shows no notices: under GKE's Workload Identity, the agent needs the host's network",
+      );
     if (!/^[a-z][-a-z0-9]*$/.test(name))
       throw new Error('instance/name is not what Compute Engine sends: check --cloud and --metadata-url');
     return {
@@ -60,6 +65,7 @@ export class GcpMetadata {
 
 export function valueOf(key: string, { status, body }: MetadataReply): string | undefined {
   if (status === 200) return body.trim();
-  if (status === 404) return undefined;
+  // A 301 says that the key is a directory, and so has no value.
+  if (status === 404 || status === 301) return undefined;
   throw refusalOf(key, status);
 }

@@ -38,6 +38,7 @@ export function metadataCloud(
   } as const;
   return {
     ...parts,
+    groups: group === undefined ? [] : [group],
     sources: [watchMetadata(() => parts.items, { ...options, instanceId })],
     findMachine: (id) => Promise.resolve(id === instanceId ? found : undefined),
   };

@@ -13,7 +13,7 @@ test('the VM is known by its name, with the provider id of its Node', async () =
     zone: 'westeurope-1',
     lifeCycle: 'on-demand',
   });
-  expect(machine.providerId.toLowerCase()).toBe(cloud.vms.get(vm).providerId.toLowerCase());
+  expect(machine.providerId).toBe(cloud.vms.get(vm).providerId);
   expect(Object.entries(cloud.vms.get(vm).nomadAttributes)).toContainEqual(machine.nomadAttribute);
 });
 

@@ -18,6 +18,34 @@ test('the VM is known by its name, and to Nomad by an id that is too large for a
   });
 });
 
+test("GKE's metadata server for pods, which shows no notice, is refused at the start", async () => {
+  const { cloud, metadata, vm } = gcpScene();
+  for (const key of ['preempted', 'maintenance-event']) cloud.set(vm, key);
+  await expect(metadata.machine(signal)).rejects.toThrow("the host's network");
+});
+
+test.for([
+  { status: 410 },
+  { status: 429 },
+  { status: 500 },
+  { status: 503 },
+  { status: 200, body: '' },
+  { status: 200, body: '<html>' },
+  'silence',
+])('the reply %j cancels nothing, and a short run of them is not reported', async (reply) => {
+  const { clock, cloud, vm, run, delivered, failures } = gcpScene({ graceful: true });
+  cloud.announceMaintenance(vm, { start: clock.now() + HOUR });
+  await run();
+  cloud.preempt(vm, { noticeMs: HOUR });
+  cloud.stopForMaintenance(vm);
+  cloud.shutDown(vm);
+  // The fault falls on the minute, when every key is asked for again.
+  await clock.advance(MINUTE - SECOND);
+  clock.after(3 * SECOND, cloud.fail(vm, reply));
+  await clock.advance(2 * MINUTE);
+  expect([delivered.map(({ cancelled }) => cancelled), failures]).toEqual([Array(4).fill(undefined), []]);
+});
+
 describe('a preemption', () => {
   test.for([0, 100, 20 * SECOND, 50 * SECOND])('is seen at once, %i ms after the start', async (afterMs) => {
     const { clock, cloud, vm, run, delivered } = gcpScene();
@@ -79,6 +107,14 @@ describe('host maintenance that stops the VM', () => {
     const { clock, cloud, vm, run, delivered } = gcpScene();
     await run();
     cloud.stopForMaintenance(vm);
+    await clock.advance(0);
+    expect(delivered).toMatchObject([{ kind: 'maintenance', deadline: clock.now() + HOUR }]);
+  });
+
+  test("is known by its name in Google's older samples too", async () => {
+    const { clock, cloud, vm, run, delivered } = gcpScene();
+    await run();
+    cloud.set(vm, 'maintenance-event', 'SHUTDOWN_ON_HOST_MAINTENANCE');
     await clock.advance(0);
     expect(delivered).toMatchObject([{ kind: 'maintenance', deadline: clock.now() + HOUR }]);
   });
@@ -150,6 +186,15 @@ describe('a graceful shutdown', () => {
       expect(delivered).toHaveLength(1);
     },
   );
+
+  test('is seen where its details are a single value', async () => {
+    const { clock, cloud, vm, run, delivered, failures } = gcpScene();
+    cloud.shutdownDetails = 'shutdown-details';
+    await run();
+    cloud.shutDown(vm);
+    await clock.advance(3 * SECOND);
+    expect([delivered, failures]).toMatchObject([[{ kind: 'scale-in' }], []]);
+  });
 
   test('that is ended early is due at once', async () => {
     const { clock, cloud, vm, run, delivered } = gcpScene({ graceful: true });
