@@ -4,6 +4,7 @@ const rows = [
   ['demo', 'doctor', 'verify'],
   ['guard'],
   ['check'],
+  ['agent'],
   ['hosts/kubernetes', 'hosts/nomad', 'hosts/command'],
   ['run', 'announce'],
   ['clouds'],

@@ -1,4 +1,7 @@
 import type { Command } from 'commander';
+import { withCloud } from '../agent/detect-cloud.ts';
+import { USAGES } from '../agent/mode.ts';
+import { settingsFrom } from '../agent/settings.ts';
 import { AgentState } from '../announce/agent-state.ts';
 import { Coordinator } from '../core/coordinator.ts';
 import { dryRunHost } from '../core/dry-run.ts';
@@ -6,21 +9,28 @@ import type { TerminationEvent } from '../core/events.ts';
 import { systemClock as clock } from '../lib/time/clock.ts';
 import { childScope } from '../lib/time/wait.ts';
 import { openAnnouncer, openEvents } from './agent/announcer.ts';
+import { askScheduler } from './agent/ask-scheduler.ts';
 import { openAws } from './agent/aws.ts';
 import type { Deps } from './agent/deps.ts';
 import { openHost } from './agent/host.ts';
 import { openMetadataCloud } from './agent/metadata-cloud.ts';
-import { defineWithAgentOptions } from './agent/options.ts';
+import { addAgentOptions, SYNTAX } from './agent/options.ts';
 import { timelineShower } from './agent/timelines.ts';
-import { withCloud } from './agent/which-cloud.ts';
 import { loggerFor } from './logging.ts';
 import { stopSignal } from './process.ts';
 
+/** The few flags that are longer run over, so that the rest leave room for their text. */
+const FLAG_COLUMNS = 32;
+
 export function define(command: Command): void {
-  defineWithAgentOptions(command, async (given) => {
+  const readArguments = addAgentOptions(command);
+  command.configureHelp({ ...command.configureHelp(), padWidth: () => FLAG_COLUMNS });
+  command.usage(`[options] [-- command...]\n\n${USAGES}`).addHelpText('after', `\n${SYNTAX}`);
+  command.action(async () => {
+    const given = settingsFrom(readArguments(process.env), process.env);
     const log = loggerFor({ logLevel: given.log.level, jsonLogging: given.log.json });
     const stop = stopSignal();
-    const settings = await withCloud(given, stop);
+    const settings = await withCloud(given, { clock, askScheduler }, stop);
     for (const note of settings.notes) log.warn(note);
     const scope = childScope(stop);
     const state = new AgentState({ onlyWatches: settings.dryRun && settings.mode.source === 'queue' });

@@ -1,4 +1,6 @@
-import { Option, type Command } from 'commander';
+import { Help, type Command } from 'commander';
+import { withCloud } from '../agent/detect-cloud.ts';
+import { settingsFrom, type AgentSettings } from '../agent/settings.ts';
 import { createAws } from '../clouds/aws/api/client.ts';
 import { readIdentity } from '../clouds/aws/api/identity.ts';
 import { MetadataClient } from '../clouds/aws/api/metadata.ts';
@@ -11,13 +13,12 @@ import { systemClock as clock } from '../lib/time/clock.ts';
 import { MINUTE } from '../lib/time/duration.ts';
 import { withTimeout } from '../lib/time/wait.ts';
 import { painter } from '../lib/timeline/terminal.ts';
-import type { OptionValues } from './agent/options-table.ts';
+import { askScheduler } from './agent/ask-scheduler.ts';
 import { reachMetadataCloud } from './agent/metadata-cloud.ts';
-import { defineWithAgentOptions, type AgentSettings } from './agent/options.ts';
-import { withCloud } from './agent/which-cloud.ts';
+import { addAgentOptions } from './agent/options.ts';
 import { connect } from './kubernetes.ts';
 import { loggerFor } from './logging.ts';
-import type { NomadOptions } from './nomad.ts';
+import type { NomadOptions } from '../hosts/nomad/open.ts';
 import { outputOption, parsedBy } from './options.ts';
 import { print, printJson, stopSignal } from './process.ts';
 import { screenOf } from './report.ts';
@@ -28,29 +29,46 @@ interface DoctorFlags {
   serviceAccount?: Cluster['serviceAccount'];
 }
 
+const AGENT_OPTIONS_HELP = `
+It also takes all the options and variables of the agent (see lastcall agent --help).
+Give it the same ones as the agent, as in: lastcall doctor --queue-url URL`;
+
 export function define(command: Command): void {
-  const help = "ask about this service account's RBAC, not that of the current login";
   command
-    .addOption(
-      new Option('--service-account <namespace/name>', help).argParser(parsedBy(parseServiceAccount)),
+    .usage('[options] [options of the agent] [-- command...]')
+    .option(
+      '--service-account <namespace/name>',
+      "check this service account's RBAC, not that of the current login",
+      parsedBy(parseServiceAccount),
     )
     .option('--guard', 'check only the guard, which needs none of the options of the agent')
-    .addOption(outputOption());
-  const flags = () => command.opts<DoctorFlags>();
-  defineWithAgentOptions(
-    command,
-    async (given) => {
-      const signal = stopSignal();
-      const settings = await withCloud(given, signal);
-      report(await diagnose(settings, depsOf(settings, flags(), signal), signal), flags());
+    .addOption(outputOption())
+    .addHelpText('after', AGENT_OPTIONS_HELP);
+  const readArguments = addAgentOptions(command);
+  // Hidden options would not be suggested for a typing mistake, so their groups are left out of the help instead.
+  command.configureHelp({
+    ...command.configureHelp(),
+    groupItems: (options, visible, groupOf) => {
+      const groups = new Help().groupItems(options, visible, groupOf);
+      return new Map([...groups].filter(([heading]) => heading === 'Options:'));
     },
-    (values) => (flags().guard ? checkGuard(values, flags()) : undefined),
-  );
-}
-
-async function checkGuard({ kubeconfig, context }: OptionValues, flags: DoctorFlags): Promise<void> {
-  const { client } = await connect({ kubeconfig, context, dryRun: true });
-  report(await diagnoseGuard(client, clock, stopSignal()), flags);
+    padWidth: () => '--service-account <namespace/name>'.length,
+  });
+  command.action(async (flags: DoctorFlags) => {
+    const agentArguments = readArguments(process.env);
+    const signal = stopSignal();
+    if (flags.guard) {
+      const { kubeconfig, context } = agentArguments.values;
+      const { client } = await connect({ kubeconfig, context, dryRun: true });
+      return report(await diagnoseGuard(client, clock, signal), flags);
+    }
+    const settings = await withCloud(
+      settingsFrom(agentArguments, process.env),
+      { clock, askScheduler },
+      signal,
+    );
+    return report(await diagnose(settings, depsOf(settings, flags, signal), signal), flags);
+  });
 }
 
 function report(diagnosis: Diagnosis, { output }: DoctorFlags): void {
@@ -86,7 +104,7 @@ async function readNomadInstances(
   signal: AbortSignal,
 ): Promise<string[]> {
   if (mode.host !== 'nomad') return [];
-  const { openNomadHost } = await import('./nomad.ts');
+  const { openNomadHost } = await import('../hosts/nomad/open.ts');
   const host = await openNomadHost({ address: mode.nomadAddress, clock, ...options }, signal);
   await host.watch(() => {}, signal);
   return [...host.nodes()].map(({ instanceId }) => instanceId);

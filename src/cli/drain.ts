@@ -44,7 +44,7 @@ async function drain(names: string[], flags: DrainFlags): Promise<boolean> {
   const fleet =
     flags.nomadAddress === undefined
       ? await openKubernetesFleet(names, flags, log, signal)
-      : await (await import('./nomad.ts')).nomadFleet(names, flags.nomadAddress, flags, signal);
+      : await (await import('../hosts/nomad/open.ts')).nomadFleet(names, flags.nomadAddress, flags, signal);
   if (flags.undo) return restore(fleet, flags);
 
   const terms = termsOf(flags);

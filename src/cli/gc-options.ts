@@ -3,16 +3,14 @@ import { hostname } from 'node:os';
 import type { ControllerOptions } from '../gc/controller.ts';
 import { UsageError } from '../lib/errors/errors.ts';
 import { STRATEGIES, type Policy, type Strategy } from '../gc/policy.ts';
+import * as kind from '../lib/input/option-values.ts';
 import { isLabelKey, parseSelector } from '../lib/kubernetes/selector.ts';
 import { parseDuration, SECOND } from '../lib/time/duration.ts';
-import * as kind from './agent/options-values.ts';
-import { addKubernetesOptions, type KubernetesFlags } from './kubernetes.ts';
-import { addLogOptions, type LogFlags } from './logging.ts';
-import { leaseDurationOption } from './lease-option.ts';
+import { addControllerOptions, sharedOption, type ControllerFlags } from './controller-options.ts';
 import { durationOption, outputOption, parsedBy } from './options.ts';
 
 /** Durations are in milliseconds. */
-export interface GcFlags extends KubernetesFlags, LogFlags {
+export interface GcFlags extends ControllerFlags {
   namespace?: string;
   allNamespaces?: boolean;
   selector?: string;
@@ -28,17 +26,11 @@ export interface GcFlags extends KubernetesFlags, LogFlags {
   once?: boolean;
   output: 'text' | 'json';
   leaseName?: string;
-  leaseDuration: number;
-  podName?: string;
-  podNamespace?: string;
-  enablePrometheusServer?: boolean;
-  prometheusServerPort: number;
   enableProbesServer?: boolean;
   probesServerPort: number;
 }
 
 export function addGcOptions(command: Command): Command {
-  const port = parsedBy(kind.port.read);
   command
     .optionsGroup('Which pods:')
     .addOption(
@@ -67,7 +59,13 @@ export function addGcOptions(command: Command): Command {
       durationOption('--evicted-after <duration>', "also delete any owner's Evicted pods, after this long"),
     )
     .option('--wait-for-annotation <key>', 'hold each pod until it has this annotation', parsedBy(parseKey))
-    .addOption(durationOption('--max-hold <duration>', 'how long a hold can keep a pod that is due', '1h'))
+    .addOption(
+      durationOption(
+        '--max-hold <duration>',
+        'the longest that an annotation can delay the delete of a pod',
+        '1h',
+      ),
+    )
     .option(
       '--grace-period <seconds>',
       'passed to the delete; delays nothing for a finished pod (see --delete-delay)',
@@ -78,17 +76,13 @@ export function addGcOptions(command: Command): Command {
     .option('--once', 'delete what is due now, and exit')
     .option('--dry-run', 'list each pod with when it would go or why it is kept, and exit')
     .addOption(outputOption())
-    .option('--lease-name <name>', 'collect only while holding this Lease, so that replicas take turns')
-    .addOption(leaseDurationOption())
-    .addOption(new Option('--pod-name <name>', 'its name in the Lease').env('POD_NAME'))
-    .addOption(
-      new Option('--pod-namespace <name>', "the Lease's namespace, if not the context's").env('NAMESPACE'),
-    )
-    .option('--enable-prometheus-server', 'serve /metrics')
-    .option('--prometheus-server-port <port>', 'its port', port, 9092)
-    .option('--enable-probes-server', 'serve /healthz and /readyz')
-    .option('--probes-server-port <port>', 'their port', port, 8080);
-  return addKubernetesOptions(addLogOptions(command));
+    .option('--lease-name <name>', 'elect a leader with this Lease, so that only one replica deletes pods')
+    .addOption(sharedOption('enable-probes-server', 'serve /healthz and /readyz'))
+    .addOption(sharedOption('probes-server-port'));
+  return addControllerOptions(command, {
+    namespace: "the Lease's namespace, if not the context's",
+    metrics: 'serve /metrics',
+  });
 }
 
 export function policyOf(flags: GcFlags): Policy {

@@ -52,7 +52,7 @@ async function read(
     });
     return { nodes, detachedPods };
   }
-  const { openNomadHost } = await import('./nomad.ts');
+  const { openNomadHost } = await import('../hosts/nomad/open.ts');
   const host = await openNomadHost({ address: flags.nomadAddress, clock, log, readOnly: true }, signal);
   await host.watch(() => {}, signal);
   return { nodes: [...host.nodes()] };

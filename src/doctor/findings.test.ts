@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseQueueUrl } from '../clouds/aws/api/queue-url.ts';
-import { parseAgentSettings } from '../cli/agent/options.ts';
+import { parseAgentSettings } from '../../test/support/agent-settings.ts';
 import { HOUR, MINUTE } from '../lib/time/duration.ts';
 import { hookFindings, tagFindings } from './groups.ts';
 import { graceFinding } from './pods.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { recordingLogger } from '../../test/support/logger.ts';
-import { parseAgentSettings } from '../cli/agent/options.ts';
+import { parseAgentSettings } from '../../test/support/agent-settings.ts';
 import { parseQueueUrl } from '../clouds/aws/api/queue-url.ts';
 import { AwsStandIn } from '../../test/fakes/aws/stand-in.ts';
 import { DeniedError } from '../lib/errors/remote.ts';

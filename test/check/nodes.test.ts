@@ -122,6 +122,11 @@ describe('limits in the input', () => {
       ERROR,
     ],
     [
+      'the same under its deprecated name',
+      [slow(), tool('aws-node-termination-handler', withEnv({ GRACE_PERIOD: '60' }))],
+      ERROR,
+    ],
+    [
       'the same, off',
       [slow(), tool('aws-node-termination-handler', withEnv({ POD_TERMINATION_GRACE_PERIOD: '-1' }))],
       [],
@@ -153,6 +158,7 @@ describe('limits in the input', () => {
     ["lastcall's agent", agent(), []],
     ['the agent with a cap', agent('--heartbeat-until', '5m'), ERROR],
     ['the agent with no heartbeats', agent('--no-heartbeat'), ERROR],
+    ["the same in Go's syntax", agent('-no-heartbeat', '-dry-run=false'), ERROR],
   ])('a hook of 300 s and %s', async (_, holder, expected) => {
     expect((await checked({ 'app.yaml': [slow(), holder], 'stack.yaml': stack })).verdicts).toEqual(expected);
   });

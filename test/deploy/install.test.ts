@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { parseAgentSettings } from '../../src/cli/agent/options.ts';
+import { parseAgentSettings } from '../support/agent-settings.ts';
 import { rbacNeeds } from '../../src/doctor/permissions.ts';
 import { startControlPlane } from '../beds/control-plane.ts';
 import { node, pod } from '../beds/kubelet-workloads.ts';

@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
-import { OPTION_ROWS, variableOf } from '../../src/cli/agent/options-table.ts';
-import { parseAgentSettings } from '../../src/cli/agent/options.ts';
+import { OPTIONS } from '../../src/agent/options.ts';
+import { variableOf } from '../../src/compat/nth/read-options.ts';
+import { parseAgentSettings } from '../support/agent-settings.ts';
 import { missing, program } from '../beds/programs.ts';
 import { start } from '../support/processes.ts';
 import { CHART, environmentOf, helm, renderChart } from './chart.ts';
@@ -74,7 +75,7 @@ describe.skipIf(missing('helm')).concurrent('the chart', () => {
   });
 
   test('passes on only variables that the agent reads', () => {
-    const known = [...OPTION_ROWS].map(([flag, row]) => variableOf(flag, row));
+    const known = Object.entries(OPTIONS).map(([flag, row]) => variableOf(flag, row));
     const passed = Object.values(readYaml('files/agent-variables.yaml')).flatMap(Object.values);
     expect(passed.filter((name) => !known.includes(name))).toEqual([
       'AWS_ACCESS_KEY_ID',

@@ -29,7 +29,16 @@ describe.concurrent('the examples of every page', () => {
   });
 
   test.for(COMMANDS.map(({ name }) => name))('give %s only options that its help lists', async (name) => {
-    const listed = new Set((await lastcall([name, '--help'])).stdout.match(/(?<![\w-])--?[a-zA-Z][\w-]*/g));
+    // doctor's help refers to the agent's.
+    const helps = await Promise.all(
+      (name === 'doctor' ? [name, 'agent'] : [name]).map((each) => lastcall([each, '--help'])),
+    );
+    const listed = new Set(
+      helps
+        .map(({ stdout }) => stdout)
+        .join()
+        .match(/(?<![\w-])--?[a-zA-Z][\w-]*/g),
+    );
     const unlisted = CALLS.filter(({ words }) => words[0] === name).flatMap(({ page, words }) => {
       const own = words.slice(0, [...words, '--'].indexOf('--'));
       const options = own.filter((word) => /^--?[a-zA-Z]/.test(word)).map((word) => word.split('=')[0]);

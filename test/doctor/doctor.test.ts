@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parseQueueUrl } from '../../src/clouds/aws/api/queue-url.ts';
-import { parseAgentSettings } from '../../src/cli/agent/options.ts';
+import { parseAgentSettings } from '../support/agent-settings.ts';
 import { rbacNeeds } from '../../src/doctor/permissions.ts';
 import { checkPermissions } from '../../src/doctor/start-up.ts';
 import { systemClock } from '../../src/lib/time/clock.ts';

@@ -49,25 +49,23 @@ export function lacksShell(image: string): boolean {
   return bare.test(image) && !/debug|-dev\b|\/python/.test(image);
 }
 
-/** The value of `--name=value` or `--name value`, or `true` for a switch. The last one counts. */
-export function flagOf({ argv }: Pick<Container, 'argv'>, name: string): string | undefined {
-  // An init may stand before lastcall, with a `--` of its own.
+/** The program's own arguments. An init may stand before lastcall, with a `--` of its own. */
+export function ownArguments(argv: string[]): string[] {
   const start = Math.max(
     argv.findIndex((word) => LASTCALL.test(word)),
     0,
   );
-  const own = argv.slice(start, [...argv, '--'].indexOf('--', start));
+  return argv.slice(start, [...argv, '--'].indexOf('--', start));
+}
+
+/** The value of `--name=value` or `--name value`, or `true` for a switch. The last one counts. */
+export function flagOf({ argv }: Pick<Container, 'argv'>, name: string): string | undefined {
+  const own = ownArguments(argv);
   const index = own.findLastIndex((word) => word.split('=', 1)[0]?.replace(/^--?/, '--') === `--${name}`);
   const [flag, next] = index < 0 ? [] : own.slice(index);
   if (flag === undefined) return undefined;
   if (flag.includes('=')) return flag.slice(flag.indexOf('=') + 1);
   return next === undefined || next.startsWith('--') ? 'true' : next;
-}
-
-/** For programs that take each flag as a variable too. */
-export function optionOf(container: Container, name: string): string | undefined {
-  const variable = name.toUpperCase().replaceAll('-', '_');
-  return flagOf(container, name) ?? container.env[variable] ?? container.env[`LASTCALL_${variable}`];
 }
 
 export function durationOf(text: string | undefined): number | undefined {

@@ -3,7 +3,7 @@ import { Health, type Watched } from '../../announce/health.ts';
 import type { Client } from '../../lib/kubernetes/client.ts';
 import type { Logger } from '../../lib/telemetry/logger.ts';
 import { systemClock as clock } from '../../lib/time/clock.ts';
-import type { AgentSettings } from './options.ts';
+import type { AgentSettings } from '../../agent/settings.ts';
 
 /** Checks the webhook's template and serves probes and metrics. What is switched off is never loaded. */
 export async function openAnnouncer(

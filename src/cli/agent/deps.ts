@@ -5,7 +5,7 @@ import type { Balancers } from '../../hosts/kubernetes/drain/traffic/targets.ts'
 import type { Leadership } from '../../hosts/kubernetes/leadership.ts';
 import type { Logger } from '../../lib/telemetry/logger.ts';
 import type { Connection } from '../kubernetes.ts';
-import type { AgentSettings } from './options.ts';
+import type { AgentSettings } from '../../agent/settings.ts';
 
 /** What every part of the agent is built from. */
 export interface Deps {

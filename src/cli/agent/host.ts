@@ -8,7 +8,7 @@ export async function openHost(deps: Deps, cloud: CloudAccess): Promise<OpenHost
   const { mode, dryRun } = settings;
   const { instanceId = '', nomadAttribute } = cloud;
   if (mode.host === 'nomad') {
-    const { openNomadHost } = await import('../nomad.ts');
+    const { openNomadHost } = await import('../../hosts/nomad/open.ts');
     const own = nomadAttribute && { instanceId, nomadAttribute };
     return {
       host: await openNomadHost({ address: mode.nomadAddress, clock, log, own, readOnly: dryRun }, signal),

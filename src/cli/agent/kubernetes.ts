@@ -11,7 +11,7 @@ import { systemClock as clock } from '../../lib/time/clock.ts';
 import { SECOND } from '../../lib/time/duration.ts';
 import { connect } from '../kubernetes.ts';
 import type { CloudAccess, Deps, OpenHost } from './deps.ts';
-import type { AgentSettings } from './options.ts';
+import type { AgentSettings } from '../../agent/settings.ts';
 
 /** With `own`, looks after that one node. Without it, after the whole cluster, under a Lease. */
 export async function openKubernetesHost(

@@ -8,7 +8,7 @@ import { metadataServer } from '../../lib/http/metadata-server.ts';
 import { systemClock as clock } from '../../lib/time/clock.ts';
 import { SECOND } from '../../lib/time/duration.ts';
 import type { CloudAccess, Deps } from './deps.ts';
-import type { AgentSettings } from './options.ts';
+import type { AgentSettings } from '../../agent/settings.ts';
 
 export async function openMetadataCloud({ settings, log, announcer, signal }: Deps): Promise<CloudAccess> {
   let host: Host | undefined;

@@ -3,7 +3,7 @@ import type { Logger } from '../../lib/telemetry/logger.ts';
 import type { TerminationEvent } from '../../core/events.ts';
 import { timelineJson } from '../../lib/timeline/json.ts';
 import type { Timeline } from '../../lib/timeline/timeline.ts';
-import type { AgentSettings } from './options.ts';
+import type { AgentSettings } from '../../agent/settings.ts';
 import { reportOption, showTimeline, writeReport } from '../report.ts';
 
 const MOST_REPORTED = 20;

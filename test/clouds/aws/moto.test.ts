@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { createAws } from '../../../src/clouds/aws/api/client.ts';
 import { parseQueueUrl } from '../../../src/clouds/aws/api/queue-url.ts';
-import { parseAgentSettings } from '../../../src/cli/agent/options.ts';
+import { parseAgentSettings } from '../../support/agent-settings.ts';
 import { AwsStandIn } from '../../fakes/aws/stand-in.ts';
 import { iamNeeds } from '../../../src/doctor/permissions.ts';
 import { queueFindings } from '../../../src/doctor/queue.ts';

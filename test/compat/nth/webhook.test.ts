@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { openWebhook } from '../../../src/announce/webhook.ts';
-import { parseAgentSettings } from '../../../src/cli/agent/options.ts';
+import { parseAgentSettings } from '../../support/agent-settings.ts';
 import { systemClock as clock } from '../../../src/lib/time/clock.ts';
 import { recordingLogger } from '../../support/logger.ts';
 import { freePort, scratchFolder } from '../../support/processes.ts';

@@ -1,7 +1,10 @@
+import { OPTIONS, type OptionValues } from '../../../agent/options.ts';
 import { given } from '../../../budget/figure.ts';
 import { FIGURES } from '../../../budget/figures.ts';
+import { findGiven, toLongFlags, type Given } from '../../../compat/nth/read-options.ts';
+import { parseToggle } from '../../../lib/input/option-values.ts';
 import type { Container, Manifests, Workload } from '../model.ts';
-import { durationOf, flagOf, optionOf } from '../programs.ts';
+import { durationOf, flagOf, ownArguments } from '../programs.ts';
 
 /** Notes what a workload means for all the others, if it drains nodes or makes load balancers. */
 export function readController(workload: Workload, manifests: Manifests): void {
@@ -32,26 +35,36 @@ function readAutoscaler(
 }
 
 function readHandler(workload: Workload, container: Container, { graceCaps, holders }: Manifests): void {
-  const ours = container.program === 'lastcall agent';
-  const duration = (name: string) => durationOf(optionOf(container, name));
-  const isOn = (name: string) => /^(?:true|t|1)$/i.test(optionOf(container, name) ?? '');
+  const isLastcall = container.program === 'lastcall agent';
+  const options = givenOptions(container);
+  const duration = (flag: keyof OptionValues) => durationOf(options.get(flag)?.text);
+  const toggle = (flag: keyof OptionValues) => parseToggle(options.get(flag)?.text ?? '');
   const capMs = duration('pod-termination-grace-period');
   if (capMs !== undefined) {
     const figure = given(capMs, `--pod-termination-grace-period of ${workload.object}`);
     graceCaps.push({ ...figure, certain: true, cure: 'set that option to -1', byAutoscaler: false });
   }
-  const fromQueue = ours
-    ? Boolean(optionOf(container, 'queue-url'))
-    : isOn('enable-sqs-termination-draining');
+  const fromQueue = toggle('enable-sqs-termination-draining') ?? (isLastcall && options.has('queue-url'));
   if (!fromQueue) return;
   const intervalMs = duration('heartbeat-interval');
   holders.push({
     subject: workload,
-    heartbeats: ours ? !isOn('no-heartbeat') : intervalMs !== undefined,
+    heartbeats: isLastcall ? !toggle('no-heartbeat') : intervalMs !== undefined,
     intervalMs,
     untilMs: duration('heartbeat-until'),
-    attemptMs: ours
+    attemptMs: isLastcall
       ? undefined
       : (duration('node-termination-grace-period') ?? FIGURES.terminationHandlerGrace.ms),
   });
+}
+
+/** The options as the agent would find them. Values stay text, since one may be a `$(VARIABLE)`. */
+function givenOptions({ argv, env }: Container): Given {
+  try {
+    const flags = { argv: toLongFlags(OPTIONS, ownArguments(argv)) };
+    return findGiven(OPTIONS, (flag) => flagOf(flags, flag), env).given;
+  } catch {
+    // A flag lacks its value, so the program would not start.
+    return new Map();
+  }
 }

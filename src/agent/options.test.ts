@@ -1,11 +1,16 @@
 import { Command } from 'commander';
 import fc from 'fast-check';
-import { describe, expect, test, vi } from 'vitest';
-import { UsageError } from '../../lib/errors/errors.ts';
-import { DEFAULT_AWS_POLICY } from '../../clouds/aws/policy.ts';
-import { optionsPage } from './options-help.ts';
-import { OPTION_GROUPS, OPTION_ROWS, variableOf } from './options-table.ts';
-import { defineWithAgentOptions, parseAgentSettings } from './options.ts';
+import { describe, expect, test } from 'vitest';
+import { parseAgentSettings } from '../../test/support/agent-settings.ts';
+import { define as defineAgent } from '../cli/agent.ts';
+import { addAgentOptions, shownDefault, SYNTAX } from '../cli/agent/options.ts';
+import { define as defineDoctor } from '../cli/doctor.ts';
+import { DEFAULT_AWS_POLICY } from '../clouds/aws/policy.ts';
+import { variableOf } from '../compat/nth/read-options.ts';
+import { UsageError } from '../lib/errors/errors.ts';
+import { USAGES } from './mode.ts';
+import { OPTION_GROUPS, OPTIONS } from './options.ts';
+import { settingsFrom } from './settings.ts';
 
 const QUEUE = 'http://127.0.0.1:1/123456789012/lastcall';
 const parse = (line, env = {}) => parseAgentSettings(line.split(' ').filter(Boolean), env);
@@ -87,7 +92,7 @@ describe('syntax', () => {
   });
 
   test('any arguments give settings or a usage error', () => {
-    const flag = fc.constantFrom(...OPTION_ROWS.keys()).map((name) => `--${name}`);
+    const flag = fc.constantFrom(...Object.keys(OPTIONS)).map((name) => `--${name}`);
     const outcome = (args) => {
       try {
         return parseAgentSettings(args, { QUEUE_URL: QUEUE }).mode.source;
@@ -105,7 +110,7 @@ describe('syntax', () => {
 
 describe('the table', () => {
   test("has aws-node-termination-handler's 57 options, and a dozen main ones", () => {
-    expect([...OPTION_ROWS.values()].filter((row) => !row.own)).toHaveLength(57);
+    expect(Object.values(OPTIONS).filter((row) => !row.env?.startsWith('LASTCALL_'))).toHaveLength(57);
     expect(Object.keys(OPTION_GROUPS['Main options'])).toHaveLength(12);
   });
 
@@ -118,7 +123,7 @@ describe('the table', () => {
     ...ENABLED.split(' ').map((flag) => [variableOf(flag.slice(2), {}), 'true']),
   ]);
 
-  test.each([...OPTION_ROWS])(
+  test.each(Object.entries(OPTIONS))(
     '%s changes the settings or says why not, as flag and variable',
     (flag, row) => {
       const { placeholder } = row.kind;
@@ -141,7 +146,7 @@ describe('the table', () => {
   });
 
   test('makes the reference page', async () => {
-    await expect(optionsPage()).toMatchFileSnapshot('../../../docs/agent-options.md');
+    await expect(optionsPage()).toMatchFileSnapshot('../../docs/agent-options.md');
   });
 });
 
@@ -149,14 +154,12 @@ describe('as a command', () => {
   async function run(line) {
     const program = new Command('lastcall').enablePositionalOptions().exitOverride();
     const command = program.command('agent').option('-o, --output <format>');
-    const action = vi.fn(async () => {});
-    defineWithAgentOptions(command, action);
+    const read = addAgentOptions(command);
     await program.parseAsync(['agent', ...line.split(' ').filter(Boolean)], { from: 'user' });
-    return { settings: action.mock.calls[0]?.[0], own: command.opts() };
+    return { settings: settingsFrom(read({}), {}), own: command.opts() };
   }
 
   test('passes flags and the command to run on untouched', async () => {
-    vi.stubEnv('INSTANCE_METADATA_URL', 'http://127.0.0.1:1');
     expect((await run('-- shutdown -h -o now')).settings.mode.command).toEqual([
       'shutdown',
       '-h',
@@ -177,8 +180,48 @@ describe('as a command', () => {
 
   test('has help that loses no word', () => {
     const command = new Command('agent');
-    defineWithAgentOptions(command, vi.fn());
+    defineAgent(command);
     const help = command.helpInformation().replaceAll(/\s+/g, ' ');
-    for (const row of OPTION_ROWS.values()) expect(help).toContain(row.help.slice(1));
+    for (const row of Object.values(OPTIONS)) expect(help).toContain(row.help.slice(1));
+  });
+
+  test("doctor's help lists only its own options, though it knows the agent's", () => {
+    let error = '';
+    const command = new Command('doctor')
+      .exitOverride()
+      .configureOutput({ writeErr: (text) => (error += text) });
+    defineDoctor(command);
+    expect(command.helpInformation().match(/--[a-z-]+/g)).toEqual([
+      '--service-account',
+      '--guard',
+      '--output',
+      '--help',
+    ]);
+    expect(() => command.parse(['--hook-nam'], { from: 'user' })).toThrow('unknown option');
+    expect(error).toContain('Did you mean --hook-name?');
   });
 });
+
+/** The text of docs/agent-options.md. */
+function optionsPage() {
+  const code = (text) => text && `\`${text.replaceAll('|', String.raw`\|`)}\``;
+  const lineOf = ([flag, row]) => {
+    const usage = `--${flag} ${row.kind.placeholder ?? ''}`.trim();
+    const cells = [usage, variableOf(flag, row), shownDefault(row)].map(code);
+    return `| ${cells.join(' | ')} | ${row.help.replaceAll(/--[a-z-]+/g, code)} |`;
+  };
+  const tableOf = (rows) => [
+    '| Flag | Variable | Default | Meaning |',
+    '|---|---|---|---|',
+    ...Object.entries(rows).map(lineOf),
+  ];
+  const paragraphs = [
+    '# Options of `lastcall agent`',
+    '<!-- Made from src/agent/options.ts and src/compat/nth/options.ts by: npx vitest run src/agent/options --update -->',
+    `\`\`\`\n${USAGES.replaceAll(/^ +/gm, '')}\n\`\`\``,
+    SYNTAX.replaceAll('"', '`'),
+    "Options whose variable starts with `LASTCALL_` are lastcall's own. The others have the names that\naws-node-termination-handler gives them: see [migrating](migrating-from-nth.md).",
+    ...Object.entries(OPTION_GROUPS).flatMap(([title, rows]) => [`## ${title}`, tableOf(rows).join('\n')]),
+  ];
+  return `${paragraphs.join('\n\n')}\n`;
+}

@@ -1,29 +1,21 @@
-import type { OwnMachine } from '../clouds/metadata/own-machine.ts';
-import { checkAccess } from '../hosts/nomad/access.ts';
-import { NomadClient } from '../hosts/nomad/client.ts';
-import { connectionFrom } from '../hosts/nomad/connection.ts';
-import { NomadFleet } from '../hosts/nomad/fleet.ts';
-import { NomadHost } from '../hosts/nomad/host.ts';
-import {
-  currentOf,
-  listWhere,
-  ownNode,
-  readNode,
-  type NodeStub,
-  type NomadNode,
-} from '../hosts/nomad/node.ts';
-import { UsageError } from '../lib/errors/errors.ts';
-import type { Logger } from '../lib/telemetry/logger.ts';
-import type { Host } from '../core/host.ts';
-import { systemClock, type Clock } from '../lib/time/clock.ts';
-import type { Fleet } from '../core/fleet.ts';
-import type { DrainFlags } from './drain-options.ts';
+import type { OwnMachine } from '../../clouds/metadata/own-machine.ts';
+import { checkAccess } from './access.ts';
+import { NomadClient } from './client.ts';
+import { connectionFrom } from './connection.ts';
+import { NomadFleet } from './fleet.ts';
+import { NomadHost } from './host.ts';
+import { currentOf, listWhere, ownNode, readNode, type NodeStub, type NomadNode } from './node.ts';
+import { UsageError } from '../../lib/errors/errors.ts';
+import type { Logger } from '../../lib/telemetry/logger.ts';
+import type { Host } from '../../core/host.ts';
+import { systemClock, type Clock } from '../../lib/time/clock.ts';
+import type { Fleet } from '../../core/fleet.ts';
 
 export interface NomadOptions {
   address: string;
   clock: Clock;
   log: Logger;
-  /** For `status` and `--dry-run`, which a token that cannot write will do for. */
+  /** For `status` and `--dry-run`, which need no token that can write. */
   readOnly?: boolean;
   /** The one machine to look after, where each has an agent of its own. */
   own?: Pick<OwnMachine, 'instanceId' | 'nomadAttribute'>;
@@ -61,7 +53,7 @@ export async function nomadAttributesOf(
 export async function nomadFleet(
   names: readonly string[],
   address: string,
-  { dryRun, ignoreDaemonsets = false }: DrainFlags,
+  { dryRun, ignoreDaemonsets = false }: { dryRun?: boolean; ignoreDaemonsets?: boolean },
   signal: AbortSignal,
 ): Promise<Fleet> {
   const client = await connect({ address, clock: systemClock, readOnly: dryRun }, signal);

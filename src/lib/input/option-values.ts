@@ -1,8 +1,7 @@
-import { validateHeaderName, validateHeaderValue } from 'node:http';
-import { UsageError } from '../../lib/errors/errors.ts';
-import { HOUR, parseDuration } from '../../lib/time/duration.ts';
+import { UsageError } from '../errors/errors.ts';
+import { HOUR, parseDuration } from '../time/duration.ts';
 
-/** A kind of option value. A complaint quotes the text only where it cannot be a secret. */
+/** A kind of option value. An error quotes the text only where it cannot be a secret. */
 export interface ValueKind<T> {
   /** As help shows it. A switch has none, and never takes the next argument. */
   placeholder?: string;
@@ -15,11 +14,14 @@ function refuse(text: string, wanted: string): never {
   throw new UsageError(`${JSON.stringify(text.slice(0, 64))} is not ${wanted}`);
 }
 
+/** As Go reads a boolean. */
+export function parseToggle(text: string): boolean | undefined {
+  if (/^(1|t|true)$/i.test(text.trim())) return true;
+  return /^(0|f|false)$/i.test(text.trim()) ? false : undefined;
+}
+
 export const toggle: ValueKind<boolean> = {
-  read(text) {
-    if (/^(1|t|true)$/i.test(text.trim())) return true;
-    return /^(0|f|false)$/i.test(text.trim()) ? false : refuse(text, 'true or false');
-  },
+  read: (text) => parseToggle(text) ?? refuse(text, 'true or false'),
 };
 
 export const word = (placeholder: string): ValueKind<string> => ({
@@ -114,6 +116,7 @@ export const proxyUrl: ValueKind<string> = {
 export const headers: ValueKind<Record<string, string>> = {
   placeholder: 'JSON',
   read(text) {
+    const { validateHeaderName, validateHeaderValue } = process.getBuiltinModule('node:http');
     try {
       const parsed: unknown = JSON.parse(text);
       if (typeof parsed !== 'object' || parsed === null || Array.isArray(parsed)) throw new TypeError();
