@@ -221,6 +221,34 @@ describe('a replacement that never starts', () => {
   });
 });
 
+describe('at a full quota', () => {
+  const quota = (pods) => [{ kind: 'ResourceQuota', metadata: { name: 'full' }, spec: { hard: { pods } } }];
+
+  test.each([2, 4])(
+    '%d pods go one by one, and their ReplicaSet is not left to its back-off',
+    async (replicas) => {
+      const manifest = web({ replicas, startMs: 45 * SECOND, exitMs: 2 * SECOND });
+      const world = await simulate({ workloads: [[manifest, Array(replicas).fill('a')], quota(replicas)] });
+      world.drain('a');
+      await world.clock.advance(replicas * 50 * SECOND);
+      expect([world.fewestReady, world.namesOn('a')]).toEqual([replicas - 1, []]);
+      expectTidy(world, replicas);
+    },
+  );
+
+  test('a lone pod whose hold runs out is down for no longer than without the guard', async () => {
+    const downMs = [];
+    for (const guarded of [false, true]) {
+      const world = await simulate({ workloads: [[web(), ['a']], quota(1)], guarded });
+      world.drain('a');
+      await world.clock.advance(30 * MINUTE);
+      const [old, replacement] = world.runs();
+      downMs.push(replacement.readyAt - old.sigtermAt);
+    }
+    expect(downMs[1]).toBe(downMs[0]);
+  });
+});
+
 describe('a deadline leaves the pod its grace period', () => {
   const status = { phase: 'stop', deadline: Date.UTC(2027, 0, 1, 0, 3), blockers: [] };
   const annotations = { 'lastcall/termination': formatRecord({ version: 1, notices: [], status }) };
@@ -236,6 +264,16 @@ describe('a deadline leaves the pod its grace period', () => {
       (took) => took >= leastWaitSeconds && took + 25 <= noticeSeconds,
     );
     expect(world.ownerless()).toEqual([]);
+  });
+
+  test('a spot notice that comes during a hold', async () => {
+    const nodes = [{ name: 'a', instanceId: 'i-1', labels: { 'karpenter.sh/capacity-type': 'spot' } }, 'b'];
+    const world = await lone({ startMs: HOUR, annotations: { 'lastcall/replace-first': 'true' } }, { nodes });
+    world.review(world.namesOn('a')[0]);
+    await world.clock.advance(10 * SECOND);
+    const drained = world.drain('a', 'Karpenter');
+    await world.clock.advance(5 * MINUTE);
+    expect(drained.tookMs).toSatisfy((ms) => ms > MINUTE && ms <= 90 * SECOND);
   });
 });
 
@@ -303,6 +341,19 @@ describe('in the middle of a move', () => {
     expectTidy(world, 3);
   });
 });
+
+test.each([1, 6])(
+  'lastcall drain moves a pod that the guard first held %d minutes before',
+  async (minutes) => {
+    const world = await lone({ startMs: 6 * MINUTE });
+    world.drain('a', 'one try');
+    await world.clock.advance(minutes * MINUTE);
+    const drain = world.drainWithLastcall('a');
+    await world.clock.advance(11 * MINUTE);
+    expect([drain.progress().state, world.fewestReady, world.runs().length]).toEqual(['drained', 1, 3]);
+    expectTidy(world);
+  },
+);
 
 describe('a move that a drain has left', () => {
   async function left(options, spec) {

@@ -4,10 +4,12 @@ import { Evictions } from '../../src/guard/evictions/evictions.ts';
 import { evictionIn } from '../../src/guard/evictions/gate.ts';
 import { LONGEST_DELAY_MS } from '../../src/guard/evictions/hold.ts';
 import { Narrator } from '../../src/guard/narrator.ts';
+import { Drainer } from '../../src/hosts/kubernetes/drain/drainer.ts';
 import { Client } from '../../src/lib/kubernetes/client.ts';
 import { PODS } from '../../src/lib/kubernetes/resources.ts';
 import { FakeClock } from '../support/fake-clock.ts';
 import { childScope, sleep } from '../../src/lib/time/wait.ts';
+import { TimelineRecorder } from '../../src/lib/timeline/timeline.ts';
 import { node } from '../beds/kubelet-workloads.ts';
 import { FakeKubernetes } from '../fakes/kubernetes/cluster.ts';
 import { recordingLogger } from '../support/logger.ts';
@@ -58,6 +60,7 @@ export async function simulate({ nodes = ['a', 'b', 'c'], workloads, guarded = t
     startGuard,
     review,
     drain,
+    drainWithLastcall,
   };
   fake.kubelets.listeners.push(() => (world.fewestReady = Math.min(world.fewestReady, readyNow())));
 
@@ -134,6 +137,13 @@ export async function simulate({ nodes = ['a', 'b', 'c'], workloads, guarded = t
       else if (!keepsNode) world.unmark(name);
     });
     return result;
+  }
+
+  /** Its evictions are planned, so the guard is not asked. */
+  function drainWithLastcall(name) {
+    const terms = { noticeAt: clock.now(), lastResort: 'never', letWorkFinish: true, machineGoing: false };
+    const request = { terms, timeline: new TimelineRecorder(clock, name), onProgress() {}, signal: NEVER };
+    return new Drainer({ client: new Client(fake), clock, log: world.log }).start(name, request);
   }
 
   if (guarded) await startGuard();

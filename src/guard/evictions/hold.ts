@@ -41,22 +41,25 @@ export function mayMove(pod: DrainPod, node: GuardedNode | undefined): boolean {
   return node?.going === true || asksToReplaceFirst(pod.annotations) === true;
 }
 
-export function newHold(pod: DrainPod, { now, maxDelayMs, node, goingSince = now }: HoldTerms): Hold {
-  // Nothing tells a spot notice from any other drain, unless the node has outlived the notice since.
-  const noticeMs = node?.going ? (node.spot?.noticeMs ?? Infinity) : Infinity;
-  const noticeAt = now - goingSince < noticeMs ? goingSince : now;
-  const until = Math.min(now + maxDelayMs * (1 - LAST_SHARE), latestBefore(noticeAt + noticeMs, pod));
+export function newHold(pod: DrainPod, terms: HoldTerms): Hold {
+  const { now, maxDelayMs } = terms;
+  const until = Math.min(now + maxDelayMs * (1 - LAST_SHARE), latestBefore(spotDeadline(now, terms), pod));
   return { since: now, until: Math.round(until) };
 }
 
 /** Whoever can edit the pod can edit its hold, so that can shorten the delay but not lengthen it. */
-export function endOf({ since, until }: Hold, pod: DrainPod, { now, maxDelayMs, node }: HoldTerms): number {
+export function endOf({ since, until }: Hold, pod: DrainPod, terms: HoldTerms): number {
+  const { now, maxDelayMs, node } = terms;
   if (since > now + CLOCK_SKEW_MS) return -Infinity;
-  return Math.min(
-    until,
-    since + maxDelayMs * (1 - LAST_SHARE),
-    latestBefore(node?.deadline ?? Infinity, pod),
-  );
+  const deadline = Math.min(node?.deadline ?? Infinity, spotDeadline(since, terms));
+  return Math.min(until, since + maxDelayMs * (1 - LAST_SHARE), latestBefore(deadline, pod));
+}
+
+/** Nothing tells a spot notice from any other drain, unless the node had outlived the notice when the hold began. */
+function spotDeadline(heldSince: number, { node, goingSince }: HoldTerms): number {
+  if (node?.spot === undefined || goingSince === undefined) return Infinity;
+  const { noticeMs } = node.spot;
+  return (heldSince - goingSince < noticeMs ? goingSince : heldSince) + noticeMs;
 }
 
 export const giveBackAt = (end: number, maxDelayMs: number): number => end + maxDelayMs * LAST_SHARE;

@@ -33,6 +33,7 @@ export function plan(
   workload: Workload,
   pods: readonly DrainPod[],
   now: number,
+  overQuota = false,
 ): Map<string, Verdict> {
   const departureOf = (pod: DrainPod): Departure => {
     const node = view.node(pod.nodeName);
@@ -43,7 +44,7 @@ export function plan(
       obstacle: () => (mayMove(pod, node) ? obstacleTo(view, workload, pod, terms) : STAYS_PUT),
     };
   };
-  return planWorkload({ now, workload, departures: pods.map(departureOf) });
+  return planWorkload({ now, workload, overQuota, departures: pods.map(departureOf) });
 }
 
 /** Why the planner does not let the pod go yet. */

@@ -17,7 +17,8 @@ const DRAIN_FIRST_MS = 5 * SECOND;
 
 type Write = Exclude<Step, { do: 'wait' }>;
 
-const marksOf = (pod: DrainPod) => `${holdOn(pod) !== undefined} ${pod.detachment !== undefined}`;
+/** A pod that is given back counts as changed only once its ReplicaSet has adopted it. */
+const marksOf = (pod: DrainPod) => `${!holdOn(pod)} ${!pod.detachment && !!pod.ownerUid}`;
 
 /** Carries out the steps for one pod, and remembers what that needs. */
 export class PodMove {

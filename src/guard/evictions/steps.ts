@@ -3,6 +3,7 @@ import type { Detachment } from '../../hosts/kubernetes/drain/cluster/detachment
 import type { DrainPod } from '../../hosts/kubernetes/drain/cluster/pod.ts';
 import { planBackOut } from '../../hosts/kubernetes/workload/back-out.ts';
 import type { Verdict, Waiting, Workload } from '../../hosts/kubernetes/workload/state.ts';
+import { isOverQuota } from '../../hosts/kubernetes/workload/waits.ts';
 import { fromLabelSelector, matches } from '../../lib/kubernetes/selector.ts';
 import { HOUR, MINUTE, SECOND } from '../../lib/time/duration.ts';
 import type { GuardView } from '../cluster.ts';
@@ -15,6 +16,8 @@ const DRAINER_SILENT_MS = 30 * SECOND;
 const DRAIN_PATIENCE_MS = HOUR;
 /** A drain keeps a pod that it has replaced until the load balancer has let its node go. */
 const BALANCER_WAIT_MS = 6 * MINUTE;
+/** For a pod that is given back to be its ReplicaSet's again. */
+const ADOPTION_MS = 2 * SECOND;
 
 /** A pod whose eviction is held up, or that is detached. */
 export interface Mover {
@@ -48,15 +51,22 @@ export interface StepsState {
   /** The longest held first. */
   movers: readonly Mover[];
   maxDelayMs: number;
+  /** A quota has refused one of its pods during these moves. */
+  overQuota: boolean;
   /** The guard is stopping with no successor, or being uninstalled. */
   backingOut: boolean;
 }
 
 export function planSteps(state: StepsState): Step[] {
   const { now, view, workload, movers } = state;
+  // The guard detaches no pod after its hold, so a drain has taken these over.
+  const takenOver = movers.filter(({ pod, hold, end }) => hold && end < (pod.detachment?.at ?? -Infinity));
+  if (takenOver.length > 0) return takenOver.map(({ pod }) => ({ do: 'forget', pod }));
+
   const isOver = (mover: Mover) => mover.pod.detachment !== undefined && now >= backOutAt(state, mover);
   const isMoving = ({ pod, end }: Mover) =>
-    pod.detachment !== undefined || (now < end && !state.backingOut && mayMove(pod, view.node(pod.nodeName)));
+    pod.detachment !== undefined ||
+    (now < end - ADOPTION_MS && !state.backingOut && mayMove(pod, view.node(pod.nodeName)));
 
   // In the order of their names, so that two processes that back out together choose alike.
   const byName = { ...workload, pods: workload.pods.toSorted((a, b) => a.name.localeCompare(b.name)) };
@@ -70,15 +80,20 @@ export function planSteps(state: StepsState): Step[] {
   if (backing.length > 0) return backing;
 
   const moving = movers.filter(isMoving).map(({ pod }) => pod);
-  const verdicts = plan(view, workload, moving, now);
+  const verdicts = plan(view, workload, moving, now, state.overQuota);
   return movers.map((mover) => {
     const verdict = verdicts.get(mover.pod.uid);
     return verdict ? movingStep(state, mover, verdict) : restingStep(state, mover);
   });
 }
 
-function backOutAt({ view, maxDelayMs, backingOut }: StepsState, { pod, hold, end }: Mover): number {
-  if (hold) return backingOut ? -Infinity : giveBackAt(end, maxDelayMs);
+function backOutAt(
+  { view, workload, maxDelayMs, backingOut }: StepsState,
+  { pod, hold, end }: Mover,
+): number {
+  if (hold && backingOut) return -Infinity;
+  // At a quota the pod has to be its ReplicaSet's when it goes, or that would not notice the room.
+  if (hold) return workload.replicaSets.some(isOverQuota) ? end - ADOPTION_MS : giveBackAt(end, maxDelayMs);
   const node = view.node(pod.nodeName);
   const patienceMs = node?.going ? (node.hasAgent ? Infinity : DRAIN_PATIENCE_MS) : maxDelayMs;
   return (pod.detachment?.at ?? 0) + patienceMs;

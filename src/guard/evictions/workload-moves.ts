@@ -1,6 +1,7 @@
 import type { DrainPod } from '../../hosts/kubernetes/drain/cluster/pod.ts';
 import { availableAt } from '../../hosts/kubernetes/workload/allowance.ts';
 import { isUnread } from '../../hosts/kubernetes/workload/read.ts';
+import { isOverQuota } from '../../hosts/kubernetes/workload/waits.ts';
 import { MINUTE, SECOND } from '../../lib/time/duration.ts';
 import { Wakeup } from '../../lib/time/wakeup.ts';
 import type { GuardView } from '../cluster.ts';
@@ -17,6 +18,8 @@ export class WorkloadMoves {
   readonly #moves = new Map<string, PodMove>();
   /** An owner whose size cannot be read would otherwise seem to shrink as its pods go. */
   #mostReplicas = 0;
+  /** It stays set, or each pod that is given back would make way for another try. */
+  #overQuota = false;
 
   constructor(setting: MovesSetting) {
     this.#setting = setting;
@@ -92,6 +95,7 @@ export class WorkloadMoves {
     if (now < unseenUntil) return unseenUntil;
 
     this.#mostReplicas = Math.max(this.#mostReplicas, read.replicas);
+    this.#overQuota ||= read.replicaSets.some(isOverQuota);
     const workload = read.counted ? { ...read, replicas: this.#mostReplicas } : read;
     const steps = planSteps({
       now,
@@ -99,6 +103,7 @@ export class WorkloadMoves {
       workload,
       movers: movers.filter(({ pod }) => passes.leftMs(pod.uid) === 0),
       maxDelayMs: holds.maxDelayMs,
+      overQuota: this.#overQuota,
       backingOut: role() === 'backing-out',
     });
     const passEnds = workload.pods

@@ -81,16 +81,35 @@ describe('replicas that share a ReadWriteOnce volume', () => {
   });
 });
 
-test('at a quota detached pods go back, and are paced even before they have been adopted', async () => {
-  const pool = openPool(1);
-  pool.establish(deployment({ name: 'web', replicas: 4, startMs: 10_000 }), Array(4).fill('old-0'));
-  const drain = pool.drain();
-  await pool.advance(1);
-  const conditions = [{ reason: 'FailedCreate', message: 'pods "web-9" is forbidden: exceeded quota: q' }];
-  pool.kubernetes.api.merge('replicasets', 'web-hash1', { status: { conditions } });
-  await pool.advance(60);
-  expect(pool.patches().map(({ name }) => name)).toEqual(['web-1', 'web-1']);
-  expect([drain.isDone(), pool.extremesOf('web').fewestReady]).toEqual([true, 3]);
+describe('at a full quota', () => {
+  function fullPool(replicas) {
+    const pool = openPool(1);
+    pool.establish(deployment({ name: 'web', replicas, startMs: 10_000 }), Array(replicas).fill('old-0'));
+    pool.establish({ kind: 'ResourceQuota', metadata: { name: 'full' }, spec: { hard: { pods: replicas } } });
+    return pool;
+  }
+
+  test('detached pods go back, and are paced even before they have been adopted', async () => {
+    const pool = fullPool(4);
+    const drain = pool.drain();
+    await pool.advance(60);
+    expect(pool.patches().map(({ name }) => name)).toEqual(['web-1', 'web-1']);
+    expect([drain.isDone(), pool.extremesOf('web').fewestReady]).toEqual([true, 3]);
+  });
+
+  test.each([
+    ['deadline', 400, 0],
+    ['stall', 7200, 1],
+  ])('a lone pod that goes at a %s is replaced at once', async (cause, deadlineS, forced) => {
+    const pool = fullPool(1);
+    const drain = pool.drain({ deadlineS });
+    await pool.advance(355);
+    expect(pool.stopsOf('web')).toEqual([]);
+    if (cause === 'stall') drain.stall();
+    await pool.advance(10);
+    const nodes = pool.kubernetes.api.all('pods').map(({ spec }) => spec.nodeName);
+    expect([nodes, drain.progress()[0].forced]).toEqual([['spare'], forced]);
+  });
 });
 
 test('a webhook that is down for a moment does not cost a lone pod its replacement', async () => {

@@ -35,6 +35,7 @@ export class PodLog {
     }
     for (const { uid, detachment } of pods) {
       const history = this.history.get(uid);
+      if (history && detachment) history.wasDetached = true;
       const isOverdue = now >= (history?.detachingUntil ?? Infinity);
       if (history?.detaching && (detachment || isOverdue)) {
         Object.assign(history, { detaching: undefined, detachingUntil: undefined });

@@ -1,9 +1,10 @@
 import { neverAllows } from '../drain/cluster/pdb.ts';
 import type { Sibling } from '../drain/cluster/pod.ts';
 import { Allowance, needsSurge } from './allowance.ts';
-import { isStarting, stuckPod, waitOf } from './waits.ts';
+import { isOverQuota, isStarting, stuckPod, waitOf } from './waits.ts';
 import type { Departure, Eviction, Verdict, Workload, WorkloadState } from './state.ts';
 
+const STALLED = 'the drain has stalled';
 const HELD: Verdict = { do: 'wait', kind: 'held', reason: 'its eviction is held up', moving: false };
 
 /** What to do now with each pod of one workload that has to leave, by UID. It reads only the state. */
@@ -15,7 +16,7 @@ export function planWorkload(state: WorkloadState): Map<string, Verdict> {
   const waiting: Departure[] = [];
 
   for (const departure of inOrder(state.departures)) {
-    const verdict = giveBack(workload, departure) ?? evict(workload, allowance, departure);
+    const verdict = giveBack(workload, departure) ?? evict(state, allowance, departure);
     if (verdict) verdicts.set(departure.pod.uid, verdict);
     else waiting.push(departure);
   }
@@ -35,7 +36,7 @@ export function planWorkload(state: WorkloadState): Map<string, Verdict> {
     verdicts.set(forced.pod.uid, {
       do: 'evict',
       force: true,
-      gap: isLast ? 'the drain has stalled' : undefined,
+      gap: isLast ? STALLED : undefined,
     });
   }
 
@@ -58,20 +59,29 @@ function inOrder(departures: readonly Departure[]): Departure[] {
 }
 
 /** For a detached pod that no replacement will ever release. Its PDB could refuse its eviction for good. */
-function giveBack(workload: Workload, { pod, pdb, outOfTime }: Departure): Verdict | undefined {
+function giveBack(workload: Workload, { pod, pdb, outOfTime, stalled }: Departure): Verdict | undefined {
   const { detachment } = pod;
   if (detachment === undefined) return undefined;
   if (workload.ownerGone) return { do: 'reattach', detachment, ownerGone: true };
   // A PDB that counts replicas refuses every eviction while none of its pods has an owner.
   const uncounted = outOfTime && pdb?.expected === 0;
-  return workload.replicas === 0 || uncounted ? { do: 'reattach', detachment } : undefined;
+  // Its ReplicaSet would not notice the room that it leaves under the quota: see `surge`.
+  const unnoticed =
+    (outOfTime || stalled) &&
+    workload.replicaSets.some((set) => set.uid === pod.ownerUid && isOverQuota(set));
+  return workload.replicas === 0 || uncounted || unnoticed ? { do: 'reattach', detachment } : undefined;
 }
 
-function evict(workload: Workload, allowance: Allowance, departure: Departure): Eviction | undefined {
+function evict(
+  { workload, overQuota }: WorkloadState,
+  allowance: Allowance,
+  departure: Departure,
+): Eviction | undefined {
   if (!departure.pod.serving) return { do: 'evict' };
   if (departure.held || !allowance.spend(departure)) return undefined;
   if (allowance.ready > 0 || workload.replicas === 0) return { do: 'evict' };
   if (departure.outOfTime) return { do: 'evict', gap: 'the deadline leaves no time to wait' };
+  if (departure.stalled && overQuota) return { do: 'evict', force: true, gap: STALLED };
   return { do: 'evict', gap: workload.movesTogether ?? departure.obstacle()?.reason };
 }
 

@@ -1,3 +1,4 @@
+import type { ReplicaSet } from '../drain/cluster/facts.ts';
 import { neverAllows } from '../drain/cluster/pdb.ts';
 import type { Sibling } from '../drain/cluster/pod.ts';
 import { availableAt, fewestReady, type Allowance } from './allowance.ts';
@@ -32,6 +33,8 @@ export function lackOfRoom({ pods, replicaSets }: Workload): string | undefined 
   const pending = pods.find(({ unschedulable, terminating }) => unschedulable && !terminating);
   return pending?.unschedulable ?? replicaSets.find(({ failure }) => failure)?.failure;
 }
+
+export const isOverQuota = ({ failure = '' }: ReplicaSet): boolean => failure.includes('exceeded quota');
 
 /** Says why a pod stays. The words hold no live counts, so that they change only when the cause does. */
 export function waitOf(

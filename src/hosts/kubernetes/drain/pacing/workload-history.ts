@@ -1,7 +1,7 @@
 import { SECOND } from '../../../../lib/time/duration.ts';
 import { otherOwnerLimits } from '../../workload/limits.ts';
 import type { Workload } from '../../workload/state.ts';
-import { lackOfRoom } from '../../workload/waits.ts';
+import { isOverQuota, lackOfRoom } from '../../workload/waits.ts';
 import type { Pdb } from '../cluster/pdb.ts';
 import type { ClusterView } from '../cluster/view.ts';
 import { STRANDED_MS } from '../plan/stranded.ts';
@@ -51,7 +51,7 @@ export class WorkloadHistory {
     if (left.length < this.#onGoingNodes) this.advances++;
     this.#onGoingNodes = left.length;
     this.#noRoomSince = lackOfRoom(workload) === undefined ? undefined : (this.#noRoomSince ?? now);
-    this.overQuota ||= workload.replicaSets.some(({ failure }) => failure?.includes('exceeded quota'));
+    this.overQuota ||= workload.replicaSets.some(isOverQuota);
     return workload.counted ? this.#withSize(workload, now) : workload;
   }
 

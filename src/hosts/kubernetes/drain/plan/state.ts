@@ -47,6 +47,8 @@ export interface PodHistory {
   detaching?: Detachment;
   /** After this, the patch is taken to have been undone by somebody else. */
   detachingUntil?: number;
+  wasDetached?: boolean;
+  /** By this drain. */
   reattached?: boolean;
   /** Why it cannot be detached. */
   patchRefused?: string;

@@ -69,10 +69,10 @@ export function stoppingWait(state: DrainState, pod: DrainPod): Wait | undefined
   return podWait(pod, 'overdue', 'still there after its grace period', { cure, until: skipAt });
 }
 
-/** A pod that has been given back has no owner for a moment, and would be evicted with no pacing. */
+/** A pod that anyone has given back has no owner for a moment, and would be evicted with no pacing. */
 function adoptionWait(state: DrainState, pod: DrainPod): Wait | undefined {
-  const { sending, reattached } = historyOf(state, pod);
-  if (pod.ownerUid !== undefined || !(reattached || sending === 'reattach')) return undefined;
+  if (pod.ownerUid !== undefined || pod.hash === undefined || !historyOf(state, pod).wasDetached)
+    return undefined;
   return podWait(pod, 'replacement', 'going back to its ReplicaSet', { moving: true });
 }
 
