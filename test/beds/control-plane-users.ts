@@ -10,6 +10,9 @@ const ACCESS_REVIEWS = resource('authorization.k8s.io/v1', 'subjectaccessreviews
 export function usersOn({ objects, client, clientFor, writeKubeconfig, auditLog, life }) {
   const options = { signal: life.signal };
   let namespaceMade;
+  /** By user and audit id, since a watch is logged when it opens and again when it ends. */
+  const audited = new Map();
+  let bytesRead = 0;
 
   /** A user with these RBAC rules, in all namespaces or in one. Resolves once the rules are in force. */
   async function addUser(name, rules = EVERYTHING, { namespace } = {}) {
@@ -53,33 +56,30 @@ export function usersOn({ objects, client, clientFor, writeKubeconfig, auditLog,
   }
 
   function requestsOf(username) {
-    const requests = new Map();
-    // The last line is empty, or still being written.
-    for (const line of readFileSync(auditLog, 'utf8').split('\n').slice(0, -1)) {
-      if (!line.includes(`"${username}"`)) continue;
-      const {
-        auditID,
-        verb,
-        objectRef = {},
-        requestURI,
-        responseStatus,
-        requestObject,
-        ...event
-      } = JSON.parse(line);
-      // A watch is logged when it opens and again when it ends.
-      requests.set(auditID, {
-        verb,
-        resource: [objectRef.resource, objectRef.subresource].filter(Boolean).join('/'),
-        namespace: objectRef.namespace,
-        name: objectRef.name,
-        uri: requestURI,
-        body: requestObject,
-        code: responseStatus?.code,
-        at: Date.parse(event.requestReceivedTimestamp),
-      });
+    // The last line may still be being written.
+    const log = readFileSync(auditLog);
+    const unread = log.subarray(bytesRead, log.lastIndexOf('\n') + 1);
+    bytesRead += unread.length;
+    for (const line of unread.toString().split('\n').slice(0, -1)) {
+      const event = JSON.parse(line);
+      const requests = audited.get(event.user.username) ?? new Map();
+      audited.set(event.user.username, requests.set(event.auditID, requestOf(event)));
     }
-    return [...requests.values()].toSorted((a, b) => a.at - b.at);
+    return [...(audited.get(username)?.values() ?? [])].toSorted((a, b) => a.at - b.at);
   }
 
   return { addUser, tokenFor };
+}
+
+function requestOf({ verb, objectRef = {}, requestURI, responseStatus, requestObject, ...event }) {
+  return {
+    verb,
+    resource: [objectRef.resource, objectRef.subresource].filter(Boolean).join('/'),
+    namespace: objectRef.namespace,
+    name: objectRef.name,
+    uri: requestURI,
+    body: requestObject,
+    code: responseStatus?.code,
+    at: Date.parse(event.requestReceivedTimestamp),
+  };
 }

@@ -13,6 +13,8 @@ import { usersOn, USERS_NAMESPACE } from './control-plane-users.ts';
 import { program } from './programs.ts';
 
 const LOOPBACK = '127.0.0.1';
+/** Collecting garbage is a good part of what each start costs. */
+const LAZY_GC = { env: { GOGC: '400' } };
 const UNLIMITED = ['--kube-api-qps=2000', '--kube-api-burst=4000'];
 
 /**
@@ -57,6 +59,7 @@ export async function startControlPlane(options = {}) {
   const processes = {};
   const startUps = [];
 
+  const run = (name, args) => start(program(name), args, LAZY_GC);
   const waitFor = async (name, probe) => {
     const { child, exited } = processes[name];
     await until(async () => child.exitCode !== null || probe(), { timeoutMs: 110_000, everyMs: 100 });
@@ -66,7 +69,7 @@ export async function startControlPlane(options = {}) {
   async function startApiServer() {
     const startUp = { from: Date.now(), to: Infinity };
     startUps.push(startUp);
-    processes.apiServer = start(program('kube-apiserver'), [
+    processes.apiServer = run('kube-apiserver', [
       `--etcd-servers=${etcdUrl}`,
       `--bind-address=${address}`,
       `--advertise-address=${address}`,
@@ -97,7 +100,7 @@ export async function startControlPlane(options = {}) {
     startUp.to = Date.now();
   }
 
-  processes.etcd = start(program('etcd'), [
+  processes.etcd = run('etcd', [
     `--data-dir=${file('etcd')}`,
     `--listen-client-urls=${etcdUrl}`,
     `--advertise-client-urls=${etcdUrl}`,
@@ -106,9 +109,9 @@ export async function startControlPlane(options = {}) {
   ]);
   await startApiServer();
   const component = [`--kubeconfig=${kubeconfig}`, '--secure-port=0', '--leader-elect=false', ...UNLIMITED];
-  if (scheduler) processes.scheduler = start(program('kube-scheduler'), component);
+  if (scheduler) processes.scheduler = run('kube-scheduler', component);
   if (controllers) {
-    processes.controllerManager = start(program('kube-controller-manager'), [
+    processes.controllerManager = run('kube-controller-manager', [
       ...component,
       `--service-account-private-key-file=${file('sa.key')}`,
       `--root-ca-file=${file('tls.crt')}`,

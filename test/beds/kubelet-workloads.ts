@@ -7,6 +7,9 @@
 const BEHAVIOURS = ['startMs', 'exitMs', 'runMs', 'exitCode', 'neverReady'];
 const annotationFor = (behaviour) => `kubelet.test/${behaviour}`;
 
+/** For a pod that takes until `kubelet.exit` to stop, so that a test need not guess how slow the machine is. */
+export const UNTIL_TOLD = { graceSeconds: 600, exitMs: 600_000 };
+
 /** What a pod's annotations tell the stand-in kubelet to do. */
 export function behaviourOf({ metadata: { annotations = {} } }) {
   const given = BEHAVIOURS.filter((name) => annotationFor(name) in annotations);

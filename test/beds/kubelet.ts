@@ -152,6 +152,10 @@ export async function startKubelet(plane) {
     /** The latest pod of that name. */
     recordOf: (name, namespace) =>
       records.findLast((each) => each.name === name && (namespace ?? each.namespace) === each.namespace),
+    /** Ends the pod of this record now, with status 0, unless it has ended. */
+    exit(record) {
+      if (record.endedAt === undefined) end(runs.get(record.uid), 0);
+    },
     addNodes,
     addNode: async (spec) => (await addNodes([spec]))[0],
     /** A power cut: its pods die and stay in the API, and the Node turns NotReady. */

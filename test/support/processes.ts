@@ -40,7 +40,7 @@ export function start(command, args, { env = {}, input, ...options } = {}) {
       const shown = () =>
         typeof pattern === 'string' ? output().includes(pattern) : output().match(pattern);
       const what = () => `${pattern} in:\n${output().slice(-4000)}`;
-      await until(() => shown() || !running.has(child), { timeoutMs, what });
+      await until(() => shown() || !running.has(child), { timeoutMs, everyMs: 25, what });
       if (!shown()) throw new Error(`The process exited without showing ${what()}`);
       return shown();
     },
@@ -63,10 +63,15 @@ export function lastcall(args, options = {}) {
   return startLastcall(args, options).exited;
 }
 
-/** Polls until the probe returns something truthy, and returns that. A probe that throws is tried again. */
-export async function until(probe, { timeoutMs = 60_000, everyMs = 25, what = () => String(probe) } = {}) {
-  const end = performance.now() + timeoutMs;
-  for (let cause; ; await sleep(everyMs)) {
+/**
+ * Polls until the probe returns something truthy, and returns that. A probe that throws is tried again.
+ * Unless `everyMs` is given, polls grow rarer as the wait grows, so that they do not slow what they wait for.
+ */
+export async function until(probe, { timeoutMs = 60_000, everyMs, what = () => String(probe) } = {}) {
+  const began = performance.now();
+  const end = began + timeoutMs;
+  const pauseMs = () => everyMs ?? Math.min(20 + (performance.now() - began) / 8, 250);
+  for (let cause; ; await sleep(pauseMs())) {
     try {
       const value = await probe();
       if (value) return value;

@@ -6,12 +6,16 @@ import { systemClock } from '../../../src/lib/time/clock.ts';
 import { startControlPlane } from '../../beds/control-plane.ts';
 import { deployment, pdb } from '../../beds/kubelet-workloads.ts';
 import { startKubelet } from '../../beds/kubelet.ts';
+import { startNodeFilter } from '../../beds/node-filter.ts';
 import { addChartUser, expectCoveredByChart } from '../../deploy/permissions.ts';
 import { deniedByTemplate } from '../../support/policy.ts';
 import { startLastcall, until } from '../../support/processes.ts';
 
-/** A cluster of its own for the calling suite, and a `test` that gives each case a `bed` on it. */
-export function withCluster() {
+/**
+ * A cluster of its own for the calling suite, and a `test` that gives each case a `bed` on it. Cases that run one
+ * after another can do without `isolated`.
+ */
+export function withCluster({ isolated = true } = {}) {
   const cluster = {};
   beforeAll(async () => {
     cluster.plane = await startControlPlane();
@@ -21,7 +25,7 @@ export function withCluster() {
   return plainTest.extend({
     // oxlint-disable-next-line no-empty-pattern -- vitest reads a fixture's needs from this pattern
     bed: async ({}, use) => {
-      const bed = await openAgentBed(cluster.plane, cluster.kubelet);
+      const bed = await openAgentBed(cluster.plane, cluster.kubelet, { isolated });
       const agentsSaid = () => bed.agents.map(({ stderr }) => stderr.slice(-5000)).join('\n---\n');
       await use(bed);
       if (process.env.LASTCALL_TEST_VERBOSE) console.log(agentsSaid());
@@ -33,12 +37,17 @@ export function withCluster() {
   });
 }
 
-/** An AWS account, a namespace and nodes that share a cluster with other beds and never meet them. */
-export async function openAgentBed(plane, kubelet) {
+/** An AWS account, a namespace and nodes. If it is `isolated`, its agents cannot see any other bed's nodes. */
+export async function openAgentBed(plane, kubelet, { isolated = false } = {}) {
   const cloud = new AwsStandIn(systemClock);
   const aws = await serveAws(cloud);
   const namespace = await plane.namespace();
-  const user = await addChartUser(plane, `agent-${namespace}`, namespace);
+  const filter = isolated ? await startNodeFilter(plane, `bed=${namespace}`) : undefined;
+  /** For a kubeconfig's user entry. */
+  const kubeconfigFor = (name, login) =>
+    plane.writeKubeconfig(`${namespace}-${name}`, login, { server: filter?.url ?? plane.server });
+  const account = await addChartUser(plane, `agent-${namespace}`, namespace);
+  const user = { ...account, kubeconfig: kubeconfigFor('agent', { token: account.token }) };
   const agents = [];
   const nodeNames = new Map();
   cloud.onDeath((id) => nodeNames.has(id) && void kubelet.killNode(nodeNames.get(id)).catch(() => {}));
@@ -50,6 +59,7 @@ export async function openAgentBed(plane, kubelet) {
     kubelet,
     namespace,
     user,
+    kubeconfigFor,
     agents,
     /** For workloads that the scheduler places. */
     here: { namespace, podSpec: { nodeSelector: { bed: namespace } } },
@@ -136,6 +146,13 @@ export async function openAgentBed(plane, kubelet) {
       return bed.actionOf(machine, hook);
     },
 
+    /** Resolves once the machine's hook has had that many more heartbeats. */
+    async heartbeats(machine, count) {
+      const { heartbeats } = await until(() => bed.actionOf(machine));
+      const wanted = heartbeats.length + count;
+      await until(() => heartbeats.length >= wanted);
+    },
+
     /** One pod that its disruption budget will never let go. */
     async undrainable(options = {}) {
       const annotations = { 'lastcall/replace-first': 'false' };
@@ -160,6 +177,7 @@ export async function openAgentBed(plane, kubelet) {
       await Promise.all(agents.map((agent) => agent.stop()));
       cloud.close();
       await aws.close();
+      filter?.close();
       // So that later beds' agents find no record of this one's.
       const nodes = await plane.list('Node', { labelSelector: `bed=${namespace}` });
       await Promise.all(nodes.map(({ metadata }) => plane.remove('Node', metadata)));

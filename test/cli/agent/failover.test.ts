@@ -1,13 +1,14 @@
 import { readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { daemonSet, deployment, job, pod } from '../../beds/kubelet-workloads.ts';
+import { daemonSet, deployment, job, pod, UNTIL_TOLD } from '../../beds/kubelet-workloads.ts';
 import { missing } from '../../beds/programs.ts';
 import { freeze, scratchFolder, until } from '../../support/processes.ts';
 import { withCluster } from './bed.ts';
 
-const TIMEOUT_MS = 12_000;
-const LEASE = ['--lease-duration', '5s'];
+/** Longer than any test, so that a leader never loses it by being slow. */
+const LEASE = ['--lease-duration', '10m'];
+const exit = (bed, _machine, workload) => bed.kubelet.exit(workload);
 const startStandby = (bed, ...args) =>
   bed.startAgent([...LEASE, ...args, '--pod-name', 'agent-b'], 'standing by');
 
@@ -24,15 +25,22 @@ const PHASES = {
   },
   delay: {
     prepare: async (bed) =>
-      (await bed.deploy('work', 1, job({ name: 'work', ...bed.here, runMs: 16_000 })))[0],
+      (await bed.deploy('work', 1, job({ name: 'work', ...bed.here, runMs: 600_000 })))[0],
+    proceed: exit,
   },
   stop: {
     prepare: async (bed) =>
-      (await bed.deploy('slow', 1, pod({ name: 'slow', ...bed.here, graceSeconds: 60, exitMs: 14_000 })))[0],
+      (await bed.deploy('slow', 1, pod({ name: 'slow', ...bed.here, ...UNTIL_TOLD })))[0],
+    proceed: exit,
   },
   linger: {
-    args: ['--linger', '6s'],
-    prepare: async (bed) => (await bed.deploy('logs', 1, daemonSet({ name: 'logs', ...bed.here })))[0],
+    args: ['--linger', '1s'],
+    prepare: async (bed) =>
+      (await bed.deploy('logs', 1, daemonSet({ name: 'logs', ...bed.here, ...UNTIL_TOLD })))[0],
+    async proceed(bed, _machine, workload) {
+      await until(() => workload.sigtermAt);
+      bed.kubelet.exit(workload);
+    },
   },
   release: {
     async prepare(bed) {
@@ -49,7 +57,6 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('a termination survive
 
   test.for(cases)('SIGKILL in %s, with the queue emptied, by a %s', async ([phase, heir], { bed }) => {
     const { group, args = [], prepare, reached, proceed } = PHASES[phase];
-    // The default timeout, since a busy machine can take many seconds to start the successor.
     bed.addGroup(group);
     const machine = await bed.addMachine();
     const agent = await bed.startAgent([...LEASE, ...args]);
@@ -64,57 +71,56 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('a termination survive
     bed.cloud.queue.purge();
     expect(bed.actionOf(machine)?.outcome).toBeUndefined();
     const successor = heir === 'restart' ? await bed.startAgent([...LEASE, ...args]) : bed.agents[1];
-    await proceed?.(bed, machine);
+    // As if the dead leader's time had passed.
+    const lease = { name: 'lastcall', namespace: bed.namespace };
+    if (heir === 'standby') await bed.plane.patch('Lease', lease, { spec: { leaseDurationSeconds: 1 } });
+    await successor.said('leading');
+    await successor.said('resuming the termination from its record');
+    expect(bed.actionOf(machine)?.outcome).toBeUndefined();
+    await proceed(bed, machine, workload);
 
     const action = await bed.settled(machine);
     expect(action.outcome).toBe('CONTINUE');
     expect(workload).toMatchObject({ exitCode: 0, killed: false });
     expect(workload.endedAt).toBeLessThanOrEqual(action.endedAt);
-    expect(successor.stderr).toContain('resuming the termination from its record');
   });
 
-  // Alone, because an agent whose look-ups are slow trusts the records on the other cases' nodes, and releases those.
-  test(
-    'a leader that is frozen past its Lease, and does nothing when it wakes',
-    { concurrent: false },
-    async ({ bed }) => {
-      // The hook has to outlast the takeover, however slow the machine.
-      bed.addGroup({ timeoutMs: 60_000 });
-      const machine = await bed.addMachine();
-      const db = await bed.undrainable({ exitMs: 2000, graceSeconds: 30 });
-      const frozen = await bed.startAgent(LEASE);
-      const standby = await startStandby(bed);
+  test('a leader that is frozen past its Lease, and does nothing when it wakes', async ({ bed }) => {
+    bed.addGroup({ timeoutMs: 300_000 });
+    const machine = await bed.addMachine();
+    const db = await bed.undrainable(UNTIL_TOLD);
+    const frozen = await bed.startAgent(['--lease-duration', '5s']);
 
-      bed.cloud.groups.scaleIn(machine.id);
-      await frozen.said('drain started');
-      freeze(frozen.child);
-      await standby.said('resuming');
-      await bed.openBudget();
-      await until(() => db.sigtermAt);
-      frozen.child.kill('SIGCONT');
+    bed.cloud.groups.scaleIn(machine.id);
+    await frozen.said('drain started');
+    freeze(frozen.child);
+    // Only now, or it would take the Lease from a leader that was merely slow.
+    const standby = await bed.startAgent([...LEASE, '--pod-name', 'agent-b']);
+    await standby.said('resuming');
+    await bed.openBudget();
+    await until(() => db.sigtermAt);
+    frozen.child.kill('SIGCONT');
+    await frozen.said('standing by for agent-b');
+    bed.kubelet.exit(db);
 
-      expect((await bed.settled(machine)).outcome).toBe('CONTINUE');
-      await frozen.said('standing by for agent-b');
-      await standby.said('released');
-      expect(frozen.stderr).not.toContain('released');
-      expect(db.exitCode).toBe(0);
-    },
-  );
+    expect((await bed.settled(machine)).outcome).toBe('CONTINUE');
+    await standby.said('released');
+    expect(frozen.stderr).not.toContain('released');
+    expect(db.exitCode).toBe(0);
+  });
 
   test('an upgrade during a hold, which hands the Lease over and keeps the deadline', async ({ bed }) => {
-    bed.addGroup({ timeoutMs: TIMEOUT_MS });
+    bed.addGroup();
     const machine = await bed.addMachine();
     await bed.undrainable();
-    const old = await bed.startAgent(['--lease-duration', '10m']);
+    const old = await bed.startAgent(LEASE);
     bed.cloud.groups.scaleIn(machine.id);
     const deadline = await until(async () => (await bed.recordOf(machine)).status.deadline);
 
-    const fresh = await bed.startAgent(['--lease-duration', '10m', '--pod-name', 'agent-b'], 'standing by');
+    const fresh = await startStandby(bed, '--heartbeat-interval', '500ms');
     expect((await old.stop('SIGTERM')).code).toBe(0);
     await fresh.said('leading');
-    const { heartbeats } = bed.actionOf(machine);
-    const before = heartbeats.length;
-    await until(() => heartbeats.length > before);
+    await bed.heartbeats(machine, 1);
     expect(await until(async () => (await bed.recordOf(machine)).status.deadline)).toBe(deadline);
     await bed.openBudget();
     expect((await bed.settled(machine)).outcome).toBe('CONTINUE');
@@ -131,10 +137,10 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('a termination survive
       await rename(`${tokenFile}.new`, tokenFile);
     };
     await issue('first');
-    bed.addGroup({ timeoutMs: TIMEOUT_MS });
+    bed.addGroup();
     const machine = await bed.addMachine();
     const db = await bed.undrainable();
-    const agent = await bed.startAgent(['--kubeconfig', plane.writeKubeconfig('rotating', { tokenFile })]);
+    const agent = await bed.startAgent(['--kubeconfig', bed.kubeconfigFor('rotating', { tokenFile })]);
     const revoked = plane.clientFor(await readFile(tokenFile, 'utf8'));
 
     bed.cloud.groups.scaleIn(machine.id);
@@ -158,7 +164,7 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('a termination survive
   test("the scale-in of the leader's own node: its pod goes only once a standby is Ready", async ({
     bed,
   }) => {
-    bed.addGroup({ timeoutMs: TIMEOUT_MS });
+    bed.addGroup();
     const machine = await bed.addMachine();
     const [own] = await bed.deploy('agent', 1, deployment({ name: 'agent', ...bed.here }));
     await bed.undrainable();

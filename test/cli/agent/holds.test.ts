@@ -1,5 +1,6 @@
+// No hook here is short enough to run out on a slow machine. Those that must run out are in deadlines.test.ts.
 import { describe, expect } from 'vitest';
-import { deployment, job, pdb, pod } from '../../beds/kubelet-workloads.ts';
+import { deployment, job, pdb, pod, UNTIL_TOLD } from '../../beds/kubelet-workloads.ts';
 import { missing } from '../../beds/programs.ts';
 import { lastcall, until } from '../../support/processes.ts';
 import { withCluster } from './bed.ts';
@@ -37,79 +38,35 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('the agent holds a mac
     expect((await bed.nodeOf(staying)).spec.unschedulable).toBeUndefined();
   });
 
-  test("a long grace period and a running Job outlive the hook's timeout", async ({ bed }) => {
-    const { cloud, here } = bed;
-    bed.addGroup({ timeoutMs: 7000 });
+  test('heartbeats go on while a pod stops and a Job runs, and the hook is completed after both', async ({
+    bed,
+  }) => {
+    const { cloud, here, kubelet } = bed;
+    bed.addGroup({ timeoutMs: 300_000 });
     const machine = await bed.addMachine();
-    await bed.startAgent();
-    const [slow] = await bed.deploy(
-      'slow',
-      1,
-      pod({ name: 'slow', ...here, graceSeconds: 600, exitMs: 10_000 }),
-    );
-    const [work] = await bed.deploy('work', 1, job({ name: 'work', ...here, runMs: 15_000 }));
+    await bed.startAgent(['--heartbeat-interval', '500ms']);
+    const [slow] = await bed.deploy('slow', 1, pod({ name: 'slow', ...here, ...UNTIL_TOLD }));
+    const [work] = await bed.deploy('work', 1, job({ name: 'work', ...here, runMs: 600_000 }));
 
     cloud.groups.scaleIn(machine.id);
+    await until(() => slow.sigtermAt);
+    for (const each of [slow, work]) {
+      await bed.heartbeats(machine, 2);
+      kubelet.exit(each);
+    }
     const action = await bed.settled(machine);
     expect(action.outcome).toBe('CONTINUE');
     expect(slow).toMatchObject({ exitCode: 0, killed: false, graceSeconds: 600 });
     expect(work).toMatchObject({ exitCode: 0, killed: false });
     expect(work.sigtermAt).toBeUndefined();
-    expect(action.endedAt).toBeGreaterThanOrEqual(
-      Math.max(slow.endedAt, work.endedAt, action.startedAt + 7000),
-    );
-  });
-
-  test('--heartbeat-until stops the heartbeats, and the pods are stopped before the hook runs out', async ({
-    bed,
-  }) => {
-    bed.addGroup({ timeoutMs: 15_000 });
-    const machine = await bed.addMachine();
-    const db = await bed.undrainable();
-    await bed.startAgent(['--heartbeat-until', '4s', '--heartbeat-interval', '1s']);
-
-    bed.cloud.groups.scaleIn(machine.id);
-    const { outcome, heartbeats, startedAt } = await bed.settled(machine);
-    expect(outcome).toBe('CONTINUE');
-    expect(db).toMatchObject({ exitCode: 0, killed: false, graceSeconds: 2 });
-    expect(heartbeats.length).toBeLessThanOrEqual(5);
-    expect(db.sigtermAt).toBeGreaterThanOrEqual(startedAt + 15_000 - 10_000 - 2000);
-  });
-
-  test("--no-heartbeat makes the hook's own timeout the deadline", async ({ bed }) => {
-    bed.addGroup({ timeoutMs: 16_000 });
-    const machine = await bed.addMachine();
-    const db = await bed.undrainable();
-    await bed.startAgent(['--no-heartbeat']);
-
-    bed.cloud.groups.scaleIn(machine.id);
-    const { outcome, heartbeats, startedAt } = await bed.settled(machine);
-    expect({ outcome, heartbeats }).toEqual({ outcome: 'CONTINUE', heartbeats: [] });
-    expect(db).toMatchObject({ exitCode: 0, killed: false });
-    expect(db.sigtermAt).toBeGreaterThanOrEqual(startedAt + 16_000 - 10_000 - 2000 - 50);
-  });
-
-  test('--stall-timeout starts the last resort, and heartbeats go on while the pods stop', async ({
-    bed,
-  }) => {
-    bed.addGroup({ timeoutMs: 7000 });
-    const machine = await bed.addMachine();
-    const db = await bed.undrainable({ graceSeconds: 60, exitMs: 8000 });
-    await bed.startAgent(['--stall-timeout', '1s']);
-
-    bed.cloud.groups.scaleIn(machine.id);
-    const { outcome, heartbeats, startedAt } = await bed.settled(machine);
-    expect(outcome).toBe('CONTINUE');
-    expect(db).toMatchObject({ exitCode: 0, killed: false, graceSeconds: 60 });
-    expect(db.sigtermAt, "never under the hook's timeout").toBeGreaterThanOrEqual(startedAt + 7000);
-    expect(heartbeats.at(-1)).toBeGreaterThan(db.sigtermAt);
+    expect(action.endedAt).toBeGreaterThanOrEqual(Math.max(slow.endedAt, work.endedAt));
   });
 
   test('a spot notice tightens a long hold, and status shows both', async ({ bed }) => {
     const { cloud, here, plane } = bed;
     bed.addGroup({ timeoutMs: 3_600_000 });
     const machine = await bed.addMachine();
-    const db = await bed.undrainable();
+    const db = await bed.undrainable({ graceSeconds: 60 });
     const [work] = await bed.deploy('work', 1, job({ name: 'work', ...here, runMs: 3_600_000 }));
     await bed.startAgent();
     const status = async (...args) =>
@@ -131,8 +88,8 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('the agent holds a mac
     );
     expect([db.sigtermAt, work.sigtermAt]).toEqual([undefined, undefined]);
 
-    // A warning names no deadline, so one sent 104 s ago leaves 16.
-    const sentAt = Math.floor(Date.now() / 1000) * 1000 - 104_000;
+    // A warning names no deadline, so one sent 46 s ago leaves 74, of which the pod needs 60 and the margin 10.
+    const sentAt = Math.floor(Date.now() / 1000) * 1000 - 46_000;
     const detail = { 'instance-id': machine.id, 'instance-action': 'terminate' };
     const warning = {
       id: 'spot-1',
@@ -144,21 +101,7 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('the agent holds a mac
     expect((await bed.settled(machine)).outcome).toBe('CONTINUE');
     expect(work.sigtermAt).toBeLessThanOrEqual(db.endedAt);
     expect(db).toMatchObject({ exitCode: 0, killed: false });
-    expect(db.sigtermAt).toBeGreaterThanOrEqual(sentAt + 120_000 - 10_000 - 2000);
-  });
-
-  test('where the group retains abandoned instances, nothing is forced and the hook ends in ABANDON', async ({
-    bed,
-  }) => {
-    bed.addGroup({ timeoutMs: 7000, retainsAbandoned: true });
-    const machine = await bed.addMachine();
-    const db = await bed.undrainable();
-    await bed.startAgent(['--stall-timeout', '1s']);
-
-    bed.cloud.groups.scaleIn(machine.id);
-    expect((await bed.settled(machine)).outcome).toBe('ABANDON');
-    expect(bed.cloud.groups.members.get(machine.id).state).toBe('Terminating:Retained');
-    expect(db.sigtermAt).toBeUndefined();
+    expect(db.sigtermAt).toBeGreaterThanOrEqual(sentAt + 120_000 - 10_000 - 60_000);
   });
 
   test('a drain outlasts --node-termination-grace-period, and ends when the budget opens', async ({

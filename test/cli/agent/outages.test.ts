@@ -10,7 +10,7 @@ const OUTAGES = {
 
 // One after another, because each takes the whole control plane away.
 describe.skipIf(missing('kubernetes', 'helm'))('heartbeats go on and the drain finishes when', () => {
-  const test = withCluster();
+  const test = withCluster({ isolated: false });
 
   test.for(Object.keys(OUTAGES))(
     '%s for longer than the hook and the Lease last',

@@ -4,8 +4,8 @@ import { createServer } from 'node:https';
 import { delimiter, join } from 'node:path';
 import { describe, expect } from 'vitest';
 import manifest from '../../../package.json' with { type: 'json' };
-import { newInstanceId, withCluster } from '../../cli/agent/bed.ts';
-import { pod } from '../../beds/kubelet-workloads.ts';
+import { withCluster } from '../../cli/agent/bed.ts';
+import { pod, UNTIL_TOLD } from '../../beds/kubelet-workloads.ts';
 import { missing, program } from '../../beds/programs.ts';
 import { CHART } from '../../deploy/chart.ts';
 import { addChartUser } from '../../deploy/permissions.ts';
@@ -16,13 +16,8 @@ import { startReceiver } from './receiver.ts';
 const HOUR = 3_600_000;
 const EXCLUSION = 'node.kubernetes.io/exclude-from-external-load-balancers';
 
-let spareNodes;
-
 /** A machine with one pod on it. */
 async function occupied(bed, { group = { hooks: [] }, ...options } = {}) {
-  // A tenth of the nodes may drain voluntarily at a time, and no case should wait for another.
-  const spare = (_, at) => ({ name: `spare-${at}`, instanceId: newInstanceId() });
-  await (spareNodes ??= bed.kubelet.addNodes(Array.from({ length: 50 }, spare)));
   bed.addGroup(group);
   const machine = await bed.addMachine();
   const [web] = await bed.deploy('web', 1, pod({ name: 'web', ...bed.here, ...options }));
@@ -178,11 +173,10 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
       expect([web.exitCode, bed.cloud.calls]).toEqual([0, []]);
     });
 
-    test('with --hook-name holds the hook past its timeout, leaves its balancer, and completes', async ({
+    test('with --hook-name holds the hook while a pod stops, leaves its balancer, and completes', async ({
       bed,
     }) => {
-      const group = { terminatingMs: 0, timeoutMs: 15_000 };
-      const { machine, web } = await occupied(bed, { group, exitMs: 16_000 });
+      const { machine, web } = await occupied(bed, { group: { terminatingMs: 0 }, ...UNTIL_TOLD });
       const targets = [machine.id, bed.cloud.groups.addInstance('workers')];
       const balancer = bed.cloud.addBalancer({
         name: 'web',
@@ -190,8 +184,11 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
         targets,
         deregistrationMs: 1000,
       });
-      await startOnNode(bed, machine, ['--hook-name', 'drain']);
+      await startOnNode(bed, machine, ['--hook-name', 'drain', '--heartbeat-interval', '500ms']);
       bed.cloud.groups.scaleIn(machine.id);
+      await until(() => web.sigtermAt);
+      await bed.heartbeats(machine, 3);
+      bed.kubelet.exit(web);
       const action = await bed.settled(machine);
       expect([action.outcome, web.exitCode]).toEqual(['CONTINUE', 0]);
       expect(action.endedAt).toBeGreaterThanOrEqual(web.endedAt);
@@ -219,7 +216,8 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool')).concurrent('the agent
     test('stops for a required permission, and goes on without an optional one', async ({ bed }) => {
       const { machine } = await occupied(bed);
       const least = { queueURL: 'http://127.0.0.1:1/1/q', noLastResort: true, emitKubernetesEvents: false };
-      const { kubeconfig } = await addChartUser(bed.plane, `least-${bed.namespace}`, bed.namespace, least);
+      const { token } = await addChartUser(bed.plane, `least-${bed.namespace}`, bed.namespace, least);
+      const kubeconfig = bed.kubeconfigFor('least', { token });
       const { code, stderr } = await launchOnNode(bed, machine, ['--kubeconfig', kubeconfig]).exited;
       expect([code, stderr]).toEqual([1, expect.stringContaining('resources: [pods], verbs: [delete]')]);
 
