@@ -1,20 +1,25 @@
-import { findNodes, kubernetesFleet, refuseUnderNotice } from '../hosts/kubernetes/fleet.ts';
+import type { Selection } from '../core/manual-drain.ts';
+import { Drainer } from '../hosts/kubernetes/drain/drainer.ts';
+import type { StoppedPod } from '../hosts/kubernetes/drain/engine.ts';
 import type { DrainPolicy } from '../hosts/kubernetes/drain/policy.ts';
+import { summarise } from '../hosts/kubernetes/drain/summary.ts';
 import type { Balancers } from '../hosts/kubernetes/drain/traffic/targets.ts';
+import { KubernetesHost } from '../hosts/kubernetes/host.ts';
+import { hostNodeOf } from '../hosts/kubernetes/node.ts';
+import { findNodes, refuseUnderNotice } from '../hosts/kubernetes/select-nodes.ts';
 import type { Node } from '../lib/kubernetes/objects.ts';
 import type { Logger } from '../lib/telemetry/logger.ts';
 import { systemClock as clock } from '../lib/time/clock.ts';
-import type { Fleet } from '../core/fleet.ts';
 import type { DrainFlags } from './drain-options.ts';
 import { overridesOf } from './kubectl-options.ts';
 import { connect } from './kubernetes.ts';
 
-export async function openKubernetesFleet(
+export async function selectKubernetesNodes(
   names: readonly string[],
   flags: DrainFlags,
   log: Logger,
   signal: AbortSignal,
-): Promise<Fleet> {
+): Promise<Selection> {
   const { client } = await connect(
     { ...flags, overrides: overridesOf(flags) },
     { timeoutMs: flags.requestTimeout || undefined },
@@ -22,7 +27,14 @@ export async function openKubernetesFleet(
   const nodes = await findNodes(client, names, flags.selector, signal);
   if (flags.undo && !flags.force) nodes.forEach(refuseUnderNotice);
   const balancers = await balancersFor(nodes, flags, log, signal);
-  return kubernetesFleet(nodes, { client, clock, log, balancers, policy: policyOf(flags) });
+  const stops: StoppedPod[] = [];
+  const onPodStopped = (stop: StoppedPod) => stops.push(stop);
+  const drainer = new Drainer({ client, clock, log, balancers, policy: policyOf(flags), onPodStopped });
+  return {
+    host: new KubernetesHost({ client, clock, log, marks: {}, drainer }),
+    nodes: nodes.map((node) => hostNodeOf(node, '')),
+    summary: () => summarise(stops),
+  };
 }
 
 function policyOf(flags: DrainFlags): Partial<DrainPolicy> {

@@ -1,5 +1,4 @@
-import type { Forecast, ForecastStep } from '../core/fleet.ts';
-import type { Blocker } from '../core/host.ts';
+import type { Blocker, Forecast, ForecastStep } from '../core/host.ts';
 import { formatElapsed } from '../lib/time/duration.ts';
 import { timelineJson } from '../lib/timeline/json.ts';
 import { harmless, pad, tableLines, widthOf } from '../lib/timeline/text.ts';

@@ -1,15 +1,20 @@
 import type { Command } from 'commander';
 import { UsageError } from '../lib/errors/errors.ts';
-import { createLogger, type Logger } from '../lib/telemetry/logger.ts';
+import type { Logger } from '../lib/telemetry/logger.ts';
 import type { DrainTerms } from '../core/host.ts';
 import { systemClock as clock } from '../lib/time/clock.ts';
 import { harmless } from '../lib/timeline/text.ts';
-import type { Fleet } from '../core/fleet.ts';
-import { openKubernetesFleet } from './drain-kubernetes.ts';
+import { selectKubernetesNodes } from './drain-kubernetes.ts';
 import { addDrainOptions, type DrainFlags } from './drain-options.ts';
 import * as output from './drain-output.ts';
 import { openDisplay } from './drain-progress.ts';
-import { persistently, runDrains, type DrainResult, type ProgressDisplay } from '../core/manual-drain.ts';
+import {
+  persistently,
+  runDrains,
+  type DrainResult,
+  type ProgressDisplay,
+  type Selection,
+} from '../core/manual-drain.ts';
 import { print, printJson, stopSignal, tell } from './process.ts';
 import { showTimeline, writeReport } from './report.ts';
 
@@ -41,14 +46,16 @@ async function drain(names: string[], flags: DrainFlags): Promise<boolean> {
   const display = await openDisplay();
   const warn = warnerOn(display);
   const log = loggerFor(warn);
-  const fleet =
+  const selection =
     flags.nomadAddress === undefined
-      ? await openKubernetesFleet(names, flags, log, signal)
-      : await (await import('../hosts/nomad/open.ts')).nomadFleet(names, flags.nomadAddress, flags, signal);
-  if (flags.undo) return restore(fleet, flags);
+      ? await selectKubernetesNodes(names, flags, log, signal)
+      : await (
+          await import('../hosts/nomad/open.ts')
+        ).selectNomadNodes(names, flags.nomadAddress, flags, log, signal);
+  if (flags.undo) return restore(selection, flags);
 
   const terms = termsOf(flags);
-  const forecasts = await fleet.forecast(terms, flags.dryRun ?? false, signal);
+  const forecasts = await selection.host.forecast(selection.nodes, terms, flags.dryRun ?? false, signal);
   const json = flags.output === 'json';
   if (flags.dryRun) {
     if (json) printJson({ nodes: forecasts });
@@ -64,8 +71,8 @@ async function drain(names: string[], flags: DrainFlags): Promise<boolean> {
     return false;
   }
   const result = await runDrains({
+    ...selection,
     clock,
-    fleet,
     terms,
     timeoutMs: flags.timeout || Infinity,
     maxNodes: flags.maxNodes ?? Infinity,
@@ -103,11 +110,11 @@ async function report(result: DrainResult, flags: DrainFlags): Promise<void> {
   });
 }
 
-async function restore(fleet: Fleet, flags: DrainFlags): Promise<boolean> {
-  await Promise.all(fleet.nodes.map((node) => persistently(clock, (signal) => fleet.restore(node, signal))));
+async function restore({ host, nodes }: Selection, flags: DrainFlags): Promise<boolean> {
+  await Promise.all(nodes.map((node) => persistently(clock, (signal) => host.uncordon(node, signal))));
   if (flags.output === 'json')
-    printJson({ outcome: 'restored', nodes: fleet.nodes.map((node) => ({ node })) });
-  else for (const node of fleet.nodes) print(`node ${node} is back in service`);
+    printJson({ outcome: 'restored', nodes: nodes.map(({ name }) => ({ node: name })) });
+  else for (const { name } of nodes) print(`node ${name} is back in service`);
   return true;
 }
 
@@ -120,12 +127,14 @@ function warnerOn(display: ProgressDisplay): (warning: string) => void {
   };
 }
 
-/** The engine's warnings, as lines for a person. */
-function loggerFor(warn: (warning: string) => void): Logger {
-  const write = (line: string) => {
-    const { msg, node, pod } = JSON.parse(line) as { msg: string; node?: string; pod?: string };
+/** Shows only warnings and errors, each as a line that begins with its pod or node. */
+function loggerFor(warn: (warning: string) => void, bound: { node?: string; pod?: string } = {}): Logger {
+  const show = (fields: unknown, message?: string): void => {
+    if (message === undefined) return show({}, String(fields));
+    const { node, pod } = { ...bound, ...(fields as typeof bound) };
     const subject = pod === undefined ? node && `node ${node}: ` : `pod ${pod}: `;
-    warn(`${subject ?? ''}${msg}`);
+    warn(`${subject ?? ''}${message}`);
   };
-  return createLogger({ clock, level: 'warn', json: true, write });
+  const child = (fields: typeof bound) => loggerFor(warn, { ...bound, ...fields });
+  return { debug() {}, info() {}, warn: show, error: show, child };
 }

@@ -73,3 +73,11 @@ export class DrainLimiter {
     return nextTurns(claims, peers.length);
   }
 }
+
+export function changesClaim(before: Milestones, after: Milestones): boolean {
+  return (
+    before.turn?.taken !== after.turn?.taken ||
+    before.outcome !== after.outcome ||
+    before.cordoned !== after.cordoned
+  );
+}

@@ -32,9 +32,27 @@ export interface Host {
   rememberEnded?(node: HostNode, ended: string, signal: AbortSignal): Promise<void>;
 }
 
+/** A host with a scheduler, whose nodes a person can also drain by hand, with no notice and no record. */
+export interface ClusterHost extends Host {
+  /** Only reads. With `thorough` it may take longer, for a plan that a person will read. */
+  forecast(
+    nodes: readonly HostNode[],
+    terms: DrainTerms,
+    thorough: boolean,
+    signal: AbortSignal,
+  ): Promise<Forecast[]>;
+  cordon(node: HostNode, signal: AbortSignal): Promise<void>;
+  /** After a drain has been given up: leaves nothing half done. The node stays cordoned. */
+  abandon(node: HostNode, signal: AbortSignal): Promise<void>;
+  /** Puts the node back in service, whoever cordoned it. */
+  uncordon(node: HostNode, signal: AbortSignal): Promise<void>;
+  /** Finishes or undoes what earlier drains left half done on other nodes. */
+  settleLeftovers?(signal: AbortSignal): Promise<void>;
+}
+
 export interface HostNode {
   name: string;
-  /** From the node's own identity, never from its record. */
+  /** From the node's own identity, never from its record. A node that is drained by hand needs none. */
   instanceId: string;
   ready: boolean;
   /** The scheduler has lost contact with it, so nothing on it will confirm a stop. */
@@ -126,6 +144,29 @@ export interface Blocker {
   reason: string;
   /** What a person could do about it. */
   cure?: string;
+}
+
+/** What a drain of one node would do. */
+export interface Forecast {
+  node: string;
+  steps: ForecastStep[];
+  /** Reasons not to start at all. */
+  refusals: Blocker[];
+  /** What the drain would wait for until somebody steps in. */
+  stuck: Blocker[];
+  warnings: string[];
+}
+
+export interface ForecastStep {
+  /** Absent for what is left alone. */
+  phase?: Phase;
+  subject: string;
+  action: 'evict' | 'delete' | 'replace' | 'wait' | 'refuse' | 'leave';
+  /** The name of the wait, if there is one. */
+  kind?: string;
+  reason?: string;
+  /** When the last resort would stop it, counted from the start. */
+  lastResortMs?: number;
 }
 
 /** What a drain has cost one workload. */

@@ -1,13 +1,12 @@
 import { messageOf } from '../lib/errors/errors.ts';
 import type { Logger } from '../lib/telemetry/logger.ts';
-import type { Drain, DrainProgress, DrainTerms, WorkloadSummary } from './host.ts';
 import type { Clock } from '../lib/time/clock.ts';
 import { SECOND } from '../lib/time/duration.ts';
 import { retry } from '../lib/time/retry.ts';
 import { childScope, withTimeout } from '../lib/time/wait.ts';
 import { Wakeup } from '../lib/time/wakeup.ts';
 import { TimelineRecorder, type Timeline } from '../lib/timeline/timeline.ts';
-import type { Fleet } from './fleet.ts';
+import type { ClusterHost, Drain, DrainProgress, DrainTerms, HostNode, WorkloadSummary } from './host.ts';
 
 export interface NodeProgress extends DrainProgress {
   node: string;
@@ -31,9 +30,15 @@ export interface DrainResult {
   workloads?: WorkloadSummary[];
 }
 
-export interface ManualDrain {
+/** The nodes that a person has asked to drain, each under a name of its own. */
+export interface Selection {
+  host: ClusterHost;
+  nodes: readonly HostNode[];
+  summary?: () => WorkloadSummary[];
+}
+
+export interface ManualDrain extends Selection {
   clock: Clock;
-  fleet: Fleet;
   terms: DrainTerms;
   timeoutMs: number;
   /** How many nodes are emptied at a time. */
@@ -48,41 +53,44 @@ const TIDY_TRIES = 6;
 /** An API server that is starting refuses everyone for a moment. */
 const DOUBT_MS = 3 * SECOND;
 
-/** Withdraws every node, so that no work moves from one to another, then drains them together. */
+/** Cordons every node, so that no work moves from one to another, then drains them together. */
 export async function runDrains(run: ManualDrain): Promise<DrainResult> {
-  const { clock, fleet, terms, signal } = run;
+  const { clock, host, terms, signal } = run;
   const nodes = await Promise.all(
-    fleet.nodes.map(async (node) => {
-      const timeline = new TimelineRecorder(clock, `Drain of node ${node}`);
+    run.nodes.map(async (node) => {
+      const timeline = new TimelineRecorder(clock, `Drain of node ${node.name}`);
       timeline.deadline = terms.deadline;
-      const end = timeline.begin('withdraw', `node ${node}`, 'cordoning');
-      await fleet.withdraw(node, terms, signal);
+      const end = timeline.begin('withdraw', `node ${node.name}`, 'cordoning');
+      await host.cordon(node, signal);
       end();
       return { node, timeline };
     }),
   );
   const scope = childScope(signal);
   const wakeup = new Wakeup(clock);
-  const drains = new Map<string, Drain>();
-  const progressOf = (node: string) => ({ node, ...(drains.get(node)?.progress() ?? queued(node)) });
+  const drains = new Map<HostNode, Drain>();
+  const progressOf = (node: HostNode) => ({
+    node: node.name,
+    ...(drains.get(node)?.progress() ?? queued(node.name)),
+  });
   const startMore = () => {
     const busy = [...drains.values()].filter((drain) => drain.progress().state === 'draining').length;
     const waiting = nodes.filter(({ node }) => !drains.has(node));
     for (const { node, timeline } of waiting.slice(0, Math.max(run.maxNodes - busy, 0))) {
-      drains.set(node, fleet.drain(node, { terms, timeline, onProgress: wakeup.ring, signal: scope.signal }));
+      drains.set(node, host.drain(node, { terms, timeline, onProgress: wakeup.ring, signal: scope.signal }));
     }
-    return fleet.nodes.map(progressOf);
+    return run.nodes.map(progressOf);
   };
   const settling = settleLeftovers(run);
   const ending = await follow(run, startMore, wakeup);
   scope.abort();
   run.display.close();
   const result = nodes.map(({ node, timeline }) => ({ ...progressOf(node), timeline: timeline.snapshot() }));
+  const unfinished = run.nodes.filter((node) => progressOf(node).state !== 'drained');
   await settling;
   // A machine that dies regardless is not handed its traffic and pods back.
-  const unfinished = ending === 'deadline' ? [] : result.filter(({ state }) => state !== 'drained');
-  await Promise.all(unfinished.map(({ node }) => abandon(run, node)));
-  return { ending, nodes: result, workloads: fleet.summary?.() };
+  if (ending !== 'deadline') await Promise.all(unfinished.map((node) => abandon(run, node)));
+  return { ending, nodes: result, workloads: run.summary?.() };
 }
 
 function queued(node: string): DrainProgress {
@@ -94,8 +102,8 @@ function queued(node: string): DrainProgress {
   return { state: 'draining', phase: 'delay', blockers: [blocker], moving: false, stopped: 0, forced: 0 };
 }
 
-async function settleLeftovers({ fleet, log, signal }: ManualDrain): Promise<void> {
-  await fleet.settleLeftovers?.(signal).catch((error: unknown) => {
+async function settleLeftovers({ host, log, signal }: ManualDrain): Promise<void> {
+  await host.settleLeftovers?.(signal).catch((error: unknown) => {
     if (!signal.aborted) log.warn(`could not finish what an earlier drain left: ${messageOf(error)}`);
   });
 }
@@ -133,11 +141,14 @@ function isHopeless({ blockers }: DrainProgress, { lastResort }: DrainTerms): bo
   return lastResort === 'never' && blockers.length > 0 && blockers.every(({ kind }) => kind === 'forbidden');
 }
 
-async function abandon({ clock, fleet, log }: ManualDrain, node: string): Promise<void> {
+async function abandon({ clock, host, log }: ManualDrain, node: HostNode): Promise<void> {
   try {
-    await persistently(clock, (signal) => fleet.abandon(node, signal));
+    await persistently(clock, (signal) => host.abandon(node, signal));
   } catch (error) {
-    log.warn({ node }, `could not tidy up: ${messageOf(error)}. Drain the node again, or pass --undo`);
+    log.warn(
+      { node: node.name },
+      `could not tidy up: ${messageOf(error)}. Drain the node again, or pass --undo`,
+    );
   }
 }
 

@@ -60,6 +60,33 @@ for (const { name, skip, durable, start } of HOSTS) {
       expect((await successor.node()).record).toBeUndefined();
     });
 
+    test.runIf(durable)(
+      'drains by hand with no record, and gives the node back only when told to',
+      async (context) => {
+        const { agent, machine } = await scene(context);
+        const { host, signal } = agent;
+        const work = await machine.startWork();
+        const terms = termsOf({ deadline: undefined, lastResort: 'never', machineGoing: false });
+        const node = await agent.node();
+        const [forecast] = await host.forecast([node], terms, false, signal);
+        expect(forecast).toMatchObject({ node: machine.name, refusals: [] });
+        expect(forecast.steps.filter(({ subject }) => subject.startsWith(work.subject))).toHaveLength(1);
+        expect((await agent.node()).cordoned, 'a forecast only reads').toBe(false);
+
+        await host.cordon(node, signal);
+        const drain = await agent.drain(terms);
+        await drain.reaches(({ blockers }) =>
+          blockers.some(({ subject }) => subject.startsWith(work.subject)),
+        );
+        drain.abort();
+        await host.abandon(node, signal);
+        expect(await agent.node()).toMatchObject({ cordoned: true, record: undefined });
+        await host.uncordon(node, signal);
+        expect((await agent.node()).cordoned).toBe(false);
+        expect(work.signalled()).toBe(false);
+      },
+    );
+
     async function drainWithWork(context) {
       const { agent, machine, restart } = await scene(context);
       const work = await machine.startWork();

@@ -7,7 +7,7 @@ import type { Milestones } from '../record.ts';
 
 /** What a termination sees at one moment. Times are milliseconds since the epoch. */
 export interface Observation {
-  notices: readonly Notice[];
+  notices: Notice[];
   hold?: HoldState;
   progress?: DrainProgress;
   /** `none` is proven by a live read. */

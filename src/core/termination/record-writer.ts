@@ -1,15 +1,38 @@
 import { retry } from '../../lib/time/retry.ts';
 import { Wakeup } from '../../lib/time/wakeup.ts';
 import type { Context } from '../context.ts';
+import type { Observation } from '../decide/decision.ts';
+import type { TerminationState } from '../decide/state.ts';
 import type { EndedNotices } from '../ended-notices.ts';
 import type { HostNode, NodeUpdate } from '../host.ts';
-import { formatRecord, recordIn, type TerminationRecord } from '../record.ts';
+import { formatRecord, recordIn, storedStatus, type TerminationRecord } from '../record.ts';
 import type { Owner } from './owner.ts';
 
 /** What should be on the node. */
 interface Desired extends Omit<NodeUpdate, 'merge' | 'reasons'> {
   node: HostNode;
   record: TerminationRecord;
+}
+
+export function desiredOn(
+  node: HostNode,
+  state: TerminationState,
+  seen: Observation,
+  hold: TerminationRecord['hold'],
+): Desired {
+  const { milestones, decision, dying, released } = state;
+  const record = {
+    version: 1 as const,
+    notices: seen.notices,
+    hold,
+    ...milestones,
+    released: released || undefined,
+    status: storedStatus(state, decision.deadline),
+  };
+  // A machine that the cloud keeps goes on running, so it must not be marked as shut down.
+  const isDead = seen.unreachable === true && !seen.hold?.keepsUnfinished;
+  const isFreeToGo = released && dying && (milestones.outcome === 'drained' || isDead);
+  return { node, record, withdrawal: decision.withdrawal, terms: decision.terms, released: isFreeToGo };
 }
 
 /** Blockers come and go quickly in a wave, and every write to a node reaches all who watch it. */
@@ -44,6 +67,10 @@ export class RecordWriter {
   want(desired: Desired | undefined): void {
     this.#desired = desired;
     this.#wakeup.ring();
+  }
+
+  get hasCordoned(): boolean {
+    return this.written?.withdrawal === 'cordon';
   }
 
   /** Nothing that a restart needs is waiting to be written. */

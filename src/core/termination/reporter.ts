@@ -131,14 +131,20 @@ export class Reporter {
       case 'withdrawn': {
         // A plain VM has no scheduler to be withdrawn from.
         if (!host.drainsEarly) return;
-        const what = event.withdrawal === 'cordon' ? 'takes no new work' : 'is avoided by new work';
+        const what =
+          event.withdrawal === 'cordon'
+            ? 'takes no new work'
+            : 'gets new work only if no other node has room';
         this.timeline.mark('withdraw', view.node?.name ?? view.instanceId, what);
         return log.info(`withdrawn: the node ${what}`);
       }
       case 'drain-started':
         return log.info({ deadline }, 'drain started');
       case 'last-resort':
-        return log.warn({ deadline }, `last resort: forced ${event.count} blocked workload(s) to stop`);
+        return log.warn(
+          { deadline },
+          `last resort: stopped ${event.count} of the pods or allocations that were blocking the drain`,
+        );
       case 'drain-ended':
         if (event.outcome === 'drained') return log.info('drained');
         return log.error({ deadline }, `drain unfinished. ${listBlockers(view.blockers)}`);

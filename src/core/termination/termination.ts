@@ -6,16 +6,14 @@ import type { Machine } from '../cloud.ts';
 import type { Context } from '../context.ts';
 import { cannotBeDrained, type Observation } from '../decide/decision.ts';
 import { initialState, nextState, type TerminationState } from '../decide/state.ts';
-import type { Claim } from '../drain-limiter.ts';
+import { changesClaim, type Claim } from '../drain-limiter.ts';
 import type { EndedNotices } from '../ended-notices.ts';
 import type { TerminationView } from '../events.ts';
 import { diesRegardless, type Disposition, type Notice } from '../notice.ts';
-import { noticesIn, recordIn, storedStatus } from '../record.ts';
+import { recordIn } from '../record.ts';
 import { DrainRunner } from './drain-runner.ts';
-import { HoldTracker } from './hold-tracker.ts';
-import { MachineTracker } from './machine-tracker.ts';
-import { NoticeSet, type News } from './notice-set.ts';
-import { RecordWriter } from './record-writer.ts';
+import { Observer } from './observer.ts';
+import { desiredOn, RecordWriter } from './record-writer.ts';
 import { Reporter } from './reporter.ts';
 
 /** What all terminations of one agent share. */
@@ -36,6 +34,7 @@ const CORDON_TRIES = 4;
 /** The termination of one machine. On every change it observes, works out its next state, and acts on that. */
 export class Termination {
   #state: TerminationState;
+  readonly #instanceId: string;
   readonly #context: Context;
   readonly #shared: Shared;
   readonly #signal: AbortSignal;
@@ -43,9 +42,7 @@ export class Termination {
   readonly #clock: SteadyClock;
   readonly #wakeup: Wakeup;
   readonly #reporter: Reporter;
-  readonly #notices: NoticeSet;
-  readonly #target: MachineTracker;
-  readonly #hold: HoldTracker;
+  readonly #observer: Observer;
   readonly #record: RecordWriter;
   readonly #drain: DrainRunner;
   readonly #tasks: Record<'find' | 'write' | 'release' | 'undo', BackgroundTask>;
@@ -55,38 +52,38 @@ export class Termination {
 
   constructor(agent: Context, shared: Shared, machine: Machine, signal: AbortSignal) {
     const node = agent.host.node(machine.instanceId);
-    const resumed = recordIn(node?.record);
     const clock = (this.#clock = new SteadyClock(agent.clock));
     const log = agent.log.child({ instance: machine.instanceId, node: node?.name });
     const context = (this.#context = { ...agent, clock, log });
-    this.#state = initialState(resumed);
+    this.#instanceId = machine.instanceId;
+    this.#state = initialState(recordIn(node?.record));
     this.#shared = shared;
     this.#signal = signal;
     this.#wakeup = new Wakeup(clock);
     this.#reporter = new Reporter(context, machine.instanceId, this.#state, () => this.view());
     const owner = { emit: this.#reporter.emit, onChange: this.#wakeup.ring, onCrash: shared.onCrash, signal };
     const task = (work: (stop: AbortSignal) => Promise<void>) => new BackgroundTask(work, owner);
-    this.#notices = new NoticeSet(shared.ended);
-    this.#target = new MachineTracker(context, machine, owner);
-    this.#hold = new HoldTracker(context, () => this.#target.machine, resumed?.hold, owner);
+    const onNewHold = () => this.#amend({ stalled: undefined });
+    this.#observer = new Observer(context, machine, shared.ended, owner, onNewHold);
+    const { target, hold } = this.#observer;
     this.#record = new RecordWriter(context, shared.ended, owner);
     this.#drain = new DrainRunner(agent, clock, {
       timeline: this.#reporter.timeline,
       onProgress: owner.onChange,
     });
     this.#tasks = {
-      find: task((stop) => this.#target.findNode(stop)),
+      find: task((stop) => target.findNode(stop)),
       write: task((stop) => this.#record.run(stop)),
-      release: task((stop) => this.#hold.release(this.#state.decision.release ?? 'drained', stop)),
+      release: task((stop) => hold.release(this.#state.decision.release ?? 'drained', stop)),
       undo: task((stop) => this.#restoreNode(stop)),
     };
-    this.#takeStoredNotices();
+    this.#observer.takeStoredNotices();
   }
 
   /** Runs until there is nothing more to do, or on abort. `onEnd` is called before any notice can be added. */
   async run(onEnd: () => void): Promise<void> {
     const signal = this.#signal;
-    this.#target.run(signal).catch(this.#shared.onCrash);
+    this.#observer.target.run(signal).catch(this.#shared.onCrash);
     do {
       const wakeAt = Math.min(this.#state.decision.reviewAt, this.#reporter.blockersDueAt);
       const waitMs = Math.min(wakeAt - this.#clock.now(), MINUTE);
@@ -103,27 +100,29 @@ export class Termination {
     if (this.#state.decision.deadline === undefined) this.#clock.set();
     const now = this.#clock.now();
     const leading = this.#shared.leadership();
-    const notices = this.#noticesInForce(now);
+    const before = this.#state;
+    const outside = this.#observer.observe(before.milestones, this.#record.hasCordoned, now);
+    const { notices } = outside;
     this.#tasks.undo.runWhile(notices.length === 0 && !this.#undone && leading);
     if (notices.length === 0) return this.#callOff();
 
-    const seen = this.#observe(notices, leading !== undefined);
-    const before = this.#state;
+    const { pending } = this.#shared;
+    const seen = {
+      ...outside,
+      leading: leading !== undefined,
+      progress: this.#drain.progress(notices.some(diesRegardless)),
+      drainsEarly: this.#context.host.drainsEarly,
+      othersPending: pending.size > Number(pending.has(this.#instanceId)),
+    };
     this.#state = nextState(before, seen, this.#context.policy, now);
 
-    this.#withdraw(notices, seen, leading);
+    this.#withdraw(seen, leading);
     this.#delay(seen);
     this.#stopAndLinger(leading);
     this.#release(leading);
 
     const { milestones, settled, dying } = this.#state;
-    const { turn, outcome, cordoned } = before.milestones;
-    if (
-      turn?.taken !== milestones.turn?.taken ||
-      outcome !== milestones.outcome ||
-      cordoned !== milestones.cordoned
-    )
-      this.#shared.onClaimChange();
+    if (changesClaim(before.milestones, milestones)) this.#shared.onClaimChange();
     this.#reporter.follow(this.#state, seen, this.#record.written?.withdrawal, this.#drain.running);
     // A node can still join between a spot notice and its deadline.
     const mayJoin = notices.some(({ deadline = now }) => deadline > now);
@@ -131,39 +130,24 @@ export class Termination {
   }
 
   /** Withdraw: the record and the cordon go on the node together, and only then may the message be deleted. */
-  #withdraw(notices: Notice[], { hold, unreachable }: Observation, leading: AbortSignal | undefined): void {
-    const { milestones, decision, dying, settled, released } = this.#state;
-    const { node, provenAbsent } = this.#target;
-    const record = {
-      version: 1 as const,
-      notices,
-      hold: this.#hold.toStored(),
-      ...milestones,
-      released: released || undefined,
-      status: storedStatus(this.#state, decision.deadline),
-    };
-    // A machine that the cloud keeps goes on running, so it must not be marked as shut down.
-    const isEmptyOrDead =
-      milestones.outcome === 'drained' || (unreachable === true && !hold?.keepsUnfinished);
-    const { withdrawal, terms } = decision;
-    this.#record.want(
-      node && { node, record, withdrawal, terms, released: released && dying && isEmptyOrDead },
-    );
+  #withdraw(seen: Observation, leading: AbortSignal | undefined): void {
+    const { node, provenAbsent } = this.#observer.target;
+    this.#record.want(node && desiredOn(node, this.#state, seen, this.#observer.hold.toStored()));
     this.#tasks.find.runWhile(!node && !provenAbsent && leading);
     this.#tasks.write.runWhile(leading);
-    if (this.#record.durable ? this.#record.isCurrent : settled) this.#acknowledge('recorded');
+    if (this.#record.durable ? this.#record.isCurrent : this.#state.settled) this.#acknowledge('recorded');
   }
 
   /** Delay: the hold keeps the machine alive, whether or not this agent leads. */
   #delay(seen: Observation): void {
-    this.#hold.current?.extend?.(!cannotBeDrained(seen));
+    this.#observer.hold.current?.extend?.(!cannotBeDrained(seen));
   }
 
   /** Stop and linger: the host evicts what runs on the node, and then waits for traffic, volumes and daemons. */
   #stopAndLinger(leading: AbortSignal | undefined): void {
-    const { node } = this.#target;
+    const { node } = this.#observer.target;
     const { terms } = this.#state.decision;
-    const withdrawn = this.#record.written?.withdrawal === 'cordon' || this.#record.failures >= CORDON_TRIES;
+    const withdrawn = this.#record.hasCordoned || this.#record.failures >= CORDON_TRIES;
     if (node && terms && withdrawn && leading) this.#drain.run(node, terms, leading);
     else this.#drain.stop();
   }
@@ -186,61 +170,27 @@ export class Termination {
   }
 
   async #restoreNode(signal: AbortSignal): Promise<void> {
-    const stored = this.#target.node?.record;
+    const stored = this.#observer.target.node?.record;
     if (recordIn(stored)?.unknownNotices) {
       this.#context.log.warn(
         'the node is left as it is: its record has a notice that only a later release knows',
       );
     } else if (stored !== undefined || this.#record.hasTried) {
-      await this.#target.restoreNode(this.#notices.endedByReboot, signal);
+      await this.#observer.target.restoreNode(this.#observer.notices.endedByReboot, signal);
       signal.throwIfAborted();
-      this.#reporter.emit({ type: 'undone', notices: this.#notices.latest });
+      this.#reporter.emit({ type: 'undone', notices: this.#observer.notices.latest });
     }
     this.#undone = true;
   }
 
-  #observe(notices: Notice[], leading: boolean): Observation {
-    const { pending } = this.#shared;
-    const { machine, node, provenAbsent, candidates, downSince } = this.#target;
-    const present = this.#record.written?.withdrawal === 'cordon' ? 'cordoned' : 'schedulable';
-    const absent = provenAbsent ? 'none' : 'unknown';
-    return {
-      notices,
-      leading,
-      candidates,
-      downSince,
-      hold: this.#hold.current?.state(),
-      progress: this.#drain.progress(notices.some(diesRegardless)),
-      node: node ? present : absent,
-      unreachable: node?.unreachable,
-      bootId: node?.bootId,
-      rebooted: this.#hasRebooted(),
-      drainsEarly: this.#context.host.drainsEarly,
-      othersPending: pending.size > Number(pending.has(machine.instanceId)),
-    };
-  }
-
-  #hasRebooted(): boolean {
-    const { node } = this.#target;
-    const bootId = this.#state.milestones.cordoned?.bootId;
-    return node?.ready === true && bootId !== undefined && node.bootId !== bootId;
-  }
-
-  #noticesInForce(now: number): Notice[] {
-    const { machine } = this.#target;
-    this.#notices.dropExpired(
-      { machine, rebooted: this.#hasRebooted(), hold: this.#hold.current?.state() },
-      now,
-    );
-    this.#hold.keepOnlyFor(this.#notices.all);
-    return this.#notices.all;
-  }
-
   /** Resolves once the notice is stored or its termination is settled. */
   async add(notice: Notice, machine: Machine): Promise<Disposition> {
-    this.#target.see(machine);
-    const news = this.#take(notice);
-    if (news === 'new') this.#reporter.emit({ type: 'noticed', notice });
+    this.#observer.target.see(machine);
+    const news = this.#observer.take(notice);
+    if (news === 'new') {
+      this.#undone = false;
+      this.#reporter.emit({ type: 'noticed', notice });
+    }
     this.#wakeup.ring();
     // Even a duplicate waits, because its first copy may not be stored yet.
     const disposition = await new Promise<Disposition>((resolve) => this.#acks.push(resolve));
@@ -249,19 +199,17 @@ export class Termination {
 
   /** The node, or this agent's leadership, has changed. */
   review(): void {
-    const before = this.#target.node?.record;
-    this.#target.refreshNode();
-    const stored = this.#target.node?.record;
-    if (stored !== before && stored !== this.#record.ownText) this.#takeStoredNotices();
+    const { target } = this.#observer;
+    const before = target.node?.record;
+    target.refreshNode();
+    const stored = target.node?.record;
+    const isAnothers = stored !== before && stored !== this.#record.ownText;
+    if (isAnothers && this.#observer.takeStoredNotices()) this.#undone = false;
     this.#wakeup.ring();
   }
 
   get claim(): Claim {
-    return {
-      instanceId: this.#target.machine.instanceId,
-      notices: this.#notices.all,
-      ...this.#state.milestones,
-    };
+    return { instanceId: this.#instanceId, notices: this.#observer.notices.all, ...this.#state.milestones };
   }
 
   takeTurn(): void {
@@ -271,37 +219,20 @@ export class Termination {
   }
 
   view(): TerminationView {
-    const { machine, node } = this.#target;
+    const { machine, node } = this.#observer.target;
     const { phase, blockers, decision, milestones } = this.#state;
-    const hold = this.#hold.current?.state();
+    const hold = this.#observer.hold.current?.state();
     return {
       instanceId: machine.instanceId,
       machine,
       node,
       phase,
       blockers,
-      notices: this.#notices.latest,
+      notices: this.#observer.notices.latest,
       deadline: decision.deadline,
       heldSince: hold?.phase === 'held' ? hold.since : undefined,
       outcome: milestones.outcome,
     };
-  }
-
-  #take(notice: Notice): News {
-    if (this.#hold.current?.isFollowedBy?.(notice)) {
-      this.#notices.drop(({ kind }) => kind === notice.kind);
-      this.#hold.keepOnlyFor(this.#notices.all);
-      this.#amend({ stalled: undefined });
-    }
-    const news = this.#notices.add(notice);
-    if (news === 'new') this.#undone = false;
-    if (news !== 'nothing' && !notice.cancelled) this.#hold.take(notice);
-    return news;
-  }
-
-  /** Another agent may have stored a notice whose message is gone. */
-  #takeStoredNotices(): void {
-    if (this.#target.node) for (const notice of noticesIn(this.#target.node)) this.#take(notice);
   }
 
   #amend(milestones: TerminationState['milestones']): void {
@@ -314,8 +245,7 @@ export class Termination {
 
   #setPending(isPending: boolean): void {
     const { pending, onSettled } = this.#shared;
-    const { instanceId } = this.#target.machine;
-    if (isPending) pending.add(instanceId);
-    else if (pending.delete(instanceId)) onSettled();
+    if (isPending) pending.add(this.#instanceId);
+    else if (pending.delete(this.#instanceId)) onSettled();
   }
 }

@@ -2,9 +2,18 @@ import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../lib/errors/errors.ts';
 import { refusedWith } from '../../lib/kubernetes/api-error.ts';
 import { NODES } from '../../lib/kubernetes/resources.ts';
-import type { Drain, DrainRequest, Host, HostNode, NodeUpdate } from '../../core/host.ts';
+import type {
+  ClusterHost,
+  Drain,
+  DrainRequest,
+  DrainTerms,
+  Forecast,
+  HostNode,
+  NodeUpdate,
+} from '../../core/host.ts';
 import { recordIn } from '../../core/record.ts';
 import { hasHadItsReboot, maintenanceLabels } from '../../compat/nth/node-marks.ts';
+import type { Drainer } from './drain/drainer.ts';
 import { applyMarks, CORDON, LABELS, type MarkOptions, type Withdrawal } from './marks.ts';
 import { ENDED_ANNOTATION, MARKS_ANNOTATION, RECORD_ANNOTATION, type KubernetesNode } from './node.ts';
 import { Nodes, type NodesOptions } from './nodes.ts';
@@ -13,17 +22,14 @@ export interface KubernetesHostOptions extends NodesOptions {
   marks: MarkOptions;
   /** When the machine of `own` last started. */
   bootedAt?: number;
-  drainer: {
-    start(nodeName: string, request: DrainRequest): Drain;
-    undo(nodeName: string, signal: AbortSignal): Promise<void>;
-  };
+  drainer: Drainer;
 }
 
 /** Kubelets and controllers write to a Node too, but not this often in a row. */
 const CONFLICT_TRIES = 5;
 
 /** A Kubernetes cluster, whose terminations are recorded in annotations on its Nodes. */
-export class KubernetesHost implements Host {
+export class KubernetesHost implements ClusterHost {
   readonly drainsEarly = true;
   readonly peers?: (signal: AbortSignal) => Promise<HostNode[]>;
   readonly #options: KubernetesHostOptions;
@@ -75,6 +81,33 @@ export class KubernetesHost implements Host {
   async restore(node: HostNode, signal: AbortSignal): Promise<void> {
     await this.#options.drainer.undo(node.name, signal);
     await this.#write(node, { withdrawal: 'none', reasons: [] }, () => undefined, { signal });
+  }
+
+  forecast(
+    nodes: readonly HostNode[],
+    terms: DrainTerms,
+    thorough: boolean,
+    signal: AbortSignal,
+  ): Promise<Forecast[]> {
+    const names = nodes.map(({ name }) => name);
+    return this.#options.drainer.forecast(names, terms, thorough, signal);
+  }
+
+  async cordon({ name }: HostNode, signal: AbortSignal): Promise<void> {
+    await this.#options.client.patch(NODES, { name }, { spec: { unschedulable: true } }, { signal });
+  }
+
+  abandon({ name }: HostNode, signal: AbortSignal): Promise<void> {
+    return this.#options.drainer.undo(name, signal);
+  }
+
+  async uncordon({ name }: HostNode, signal: AbortSignal): Promise<void> {
+    await this.#options.client.patch(NODES, { name }, { spec: { unschedulable: null } }, { signal });
+    await this.#options.drainer.undo(name, signal);
+  }
+
+  settleLeftovers(signal: AbortSignal): Promise<void> {
+    return this.#options.drainer.settleDetachedPods(signal);
   }
 
   /** A cordon that aws-node-termination-handler made has no record, so no termination would ever undo it. */

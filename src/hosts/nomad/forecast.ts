@@ -1,5 +1,4 @@
-import type { Forecast, ForecastStep } from '../../core/fleet.ts';
-import type { DrainTerms } from '../../core/host.ts';
+import type { DrainTerms, Forecast, ForecastStep } from '../../core/host.ts';
 import { formatElapsed } from '../../lib/time/duration.ts';
 import { goesLast, type Allocation } from './allocations.ts';
 import { waitOf } from './waits.ts';

@@ -1,26 +1,48 @@
 import { messageOf } from '../../lib/errors/errors.ts';
 import type { Logger } from '../../lib/telemetry/logger.ts';
-import type { Drain, DrainRequest, Host, HostNode, NodeUpdate } from '../../core/host.ts';
+import type {
+  ClusterHost,
+  Drain,
+  DrainRequest,
+  DrainTerms,
+  Forecast,
+  HostNode,
+  NodeUpdate,
+} from '../../core/host.ts';
 import { statusOfNodes } from '../../core/status.ts';
 import type { Clock } from '../../lib/time/clock.ts';
+import { remainingOf, type NomadAllocation } from './allocations.ts';
 import { ownershipOf } from './ownership.ts';
 import type { Call, NomadClient } from './client.ts';
 import { NodeDirectory } from './directory.ts';
 import { NomadDrain } from './drain.ts';
+import { forecast } from './forecast.ts';
 import { JobReader } from './jobs.ts';
 import { EVERY_NODE, isEligible, isUnreachable, LIST_NODES, listWhere } from './node.ts';
+import { nodeCalled, readNode, writeDrain, writeEligibility } from './node.ts';
 import type { NodeScope, NodeStub, NomadNode } from './node.ts';
-import { labelsOf, MAY_HAVE_RECORD, nodeMetaOf, readWithMeta, writeEnded } from './node-meta.ts';
+import {
+  labelsOf,
+  MAY_HAVE_RECORD,
+  nodeMetaOf,
+  readWithMeta,
+  withLiveMeta,
+  writeEnded,
+} from './node-meta.ts';
 import { NodeWriter } from './writer.ts';
 
 interface NomadHostNode extends HostNode {
   id: string;
+  /** Nomad was already draining it when it was read. */
+  draining: boolean;
 }
 
 /** The nodes of a Nomad cluster. A record is stored in the meta of the node's drain or, until then, of its client. */
-export class NomadHost implements Host {
+export class NomadHost implements ClusterHost {
   readonly drainsEarly = true;
-  readonly peers?: Host['peers'];
+  readonly peers?: ClusterHost['peers'];
+  /** For `drain --ignore-daemonsets`. */
+  readonly #keepsSystemJobs: boolean;
   readonly #clock: Clock;
   readonly #log: Logger;
   readonly #client: NomadClient;
@@ -28,7 +50,14 @@ export class NomadHost implements Host {
   readonly #jobs: JobReader;
   readonly #writers = new Map<string, NodeWriter>();
 
-  constructor(clock: Clock, log: Logger, client: NomadClient, scope: NodeScope = EVERY_NODE) {
+  constructor(
+    clock: Clock,
+    log: Logger,
+    client: NomadClient,
+    scope: NodeScope = EVERY_NODE,
+    keepsSystemJobs = false,
+  ) {
+    this.#keepsSystemJobs = keepsSystemJobs;
     this.#clock = clock;
     this.#log = log;
     this.#client = client;
@@ -95,11 +124,62 @@ export class NomadHost implements Host {
     if (node) await writeEnded(this.#client, node, ended, signal);
   }
 
+  /** The nodes that a person means. Those that share a name go by their IDs. */
+  async select(names: readonly string[], signal: AbortSignal): Promise<NomadHostNode[]> {
+    const listed = await this.#list(LIST_NODES, signal);
+    const chosen = [...new Set(names.map((name) => nodeCalled(name, listed)))];
+    return chosen.map(({ ID, Name, Status, Drain: draining }) => {
+      const name = chosen.some((other) => other.ID !== ID && other.Name === Name) ? ID : Name;
+      return { id: ID, name, instanceId: '', ready: Status === 'ready', draining, labels: {} };
+    });
+  }
+
+  async forecast(
+    nodes: readonly NomadHostNode[],
+    terms: DrainTerms,
+    _thorough: boolean,
+    signal: AbortSignal,
+  ): Promise<Forecast[]> {
+    const others = (await this.#list(LIST_NODES, signal)).filter(
+      ({ ID }) => !nodes.some(({ id }) => id === ID),
+    );
+    const hasOtherNode = others.some((node) => node.Status === 'ready' && isEligible(node));
+    const forecasts = nodes.map(async ({ id, name }) => {
+      const listed = await this.#client.call<NomadAllocation[]>(readNode(id, '/allocations'), signal);
+      const node = { name, allocations: remainingOf(listed, false), keepsSystemJobs: this.#keepsSystemJobs };
+      return forecast({ ...node, hasOtherNode }, terms, this.#clock.now());
+    });
+    return Promise.all(forecasts);
+  }
+
+  async cordon({ id }: NomadHostNode, signal: AbortSignal): Promise<void> {
+    await this.#client.call(writeEligibility(id, 'ineligible'), signal);
+  }
+
+  /** Nomad would drain on by itself. It is stopped, unless the drain is someone else's too. */
+  async abandon({ id, draining }: NomadHostNode, signal: AbortSignal): Promise<void> {
+    const node = await this.#client.call<NomadNode>(readNode(id), signal);
+    if (node?.DrainStrategy && !draining && !ownershipOf(node))
+      await this.#client.call(writeDrain(id, { DrainSpec: null }), signal);
+  }
+
+  async uncordon({ id, name }: NomadHostNode, signal: AbortSignal): Promise<void> {
+    const node = await this.#client.call<NomadNode>(readNode(id), signal);
+    if (node && (ownershipOf(node) || nodeMetaOf(await withLiveMeta(this.#client, node, signal)).cordoned)) {
+      throw new Error(
+        `node ${name} is under a notice, so the agent would withdraw it again: see lastcall status. ` +
+          'If no agent is running, use nomad node drain -disable',
+      );
+    }
+    await this.#client.call(writeDrain(id, { DrainSpec: null, MarkEligible: true }), signal);
+  }
+
   #present(instanceId: string, node: NomadNode | undefined): NomadHostNode | undefined {
     if (!node) return undefined;
     const record = this.#recordOf(node);
     const present = {
       id: node.ID,
+      draining: node.Drain,
       name: node.Name,
       instanceId,
       ready: node.Status === 'ready',
@@ -116,8 +196,10 @@ export class NomadHost implements Host {
 
   /** Only the few nodes that may have a record are read in full. */
   async #listPeers(scope: NodeScope, signal: AbortSignal): Promise<HostNode[]> {
-    const list = async (call: Call) => (await this.#client.call<NodeStub[]>(call, signal)) ?? [];
-    const [all, marked] = await Promise.all([list(LIST_NODES), list(listWhere(MAY_HAVE_RECORD))]);
+    const [all, marked] = await Promise.all([
+      this.#list(LIST_NODES, signal),
+      this.#list(listWhere(MAY_HAVE_RECORD), signal),
+    ]);
     const read = await Promise.all(marked.map(({ ID }) => readWithMeta(this.#client, ID, signal)));
     // The servers learn of a client's meta late, so this machine's own is taken from the watch.
     const own = [...this.#directory.instanceIds()].map((instanceId) => this.#directory.get(instanceId));
@@ -132,12 +214,17 @@ export class NomadHost implements Host {
       });
   }
 
+  async #list(call: Call, signal: AbortSignal): Promise<NodeStub[]> {
+    return (await this.#client.call<NodeStub[]>(call, signal)) ?? [];
+  }
+
   #recordOf(node: NomadNode): string | undefined {
     return ownershipOf(node)?.record ?? this.#writers.get(node.ID)?.record ?? nodeMetaOf(node).record;
   }
 
   #writerOf({ id }: NomadHostNode): NodeWriter {
-    const writer = this.#writers.get(id) ?? new NodeWriter(this.#clock, this.#client, id);
+    const writer =
+      this.#writers.get(id) ?? new NodeWriter(this.#clock, this.#client, id, this.#keepsSystemJobs);
     this.#writers.set(id, writer);
     return writer;
   }

@@ -2,14 +2,21 @@ import type { OwnMachine } from '../../clouds/metadata/own-machine.ts';
 import { checkAccess } from './access.ts';
 import { NomadClient } from './client.ts';
 import { connectionFrom } from './connection.ts';
-import { NomadFleet } from './fleet.ts';
 import { NomadHost } from './host.ts';
-import { currentOf, listWhere, ownNode, readNode, type NodeStub, type NomadNode } from './node.ts';
+import {
+  currentOf,
+  EVERY_NODE,
+  listWhere,
+  ownNode,
+  readNode,
+  type NodeStub,
+  type NomadNode,
+} from './node.ts';
 import { UsageError } from '../../lib/errors/errors.ts';
 import type { Logger } from '../../lib/telemetry/logger.ts';
 import type { Host } from '../../core/host.ts';
 import { systemClock, type Clock } from '../../lib/time/clock.ts';
-import type { Fleet } from '../../core/fleet.ts';
+import type { Selection } from '../../core/manual-drain.ts';
 
 export interface NomadOptions {
   address: string;
@@ -50,14 +57,16 @@ export async function nomadAttributesOf(
 }
 
 /** For `drain`. */
-export async function nomadFleet(
+export async function selectNomadNodes(
   names: readonly string[],
   address: string,
   { dryRun, ignoreDaemonsets = false }: { dryRun?: boolean; ignoreDaemonsets?: boolean },
+  log: Logger,
   signal: AbortSignal,
-): Promise<Fleet> {
+): Promise<Selection> {
   const client = await connect({ address, clock: systemClock, readOnly: dryRun }, signal);
-  return NomadFleet.of(names, { clock: systemClock, client, keepsSystemJobs: ignoreDaemonsets }, signal);
+  const host = new NomadHost(systemClock, log, client, EVERY_NODE, ignoreDaemonsets);
+  return { host, nodes: await host.select(names, signal) };
 }
 
 /** Rejects if Nomad cannot be reached or the token lacks a rule. */

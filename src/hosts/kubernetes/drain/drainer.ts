@@ -1,4 +1,4 @@
-import type { Drain, DrainRequest, DrainTerms } from '../../../core/host.ts';
+import type { Drain, DrainRequest, DrainTerms, Forecast } from '../../../core/host.ts';
 import type { Connection } from './cluster/feed.ts';
 import { WatchedCluster } from './cluster/watched.ts';
 import { backOutOf, keepSettling, settleOnce, type SettlingScope } from './detached-pods.ts';
@@ -9,7 +9,6 @@ import { Pacer } from './pacing/pacer.ts';
 import { firstVerdicts } from './pacing/verdicts.ts';
 import { leavingPods } from './plan/departures.ts';
 import { forecast } from './plan/forecast.ts';
-import type { Forecast } from '../../../core/fleet.ts';
 import type { DrainState } from './plan/state.ts';
 import { DEFAULT_POLICY, type DrainPolicy } from './policy.ts';
 import { readLoadBalancers } from './traffic/read-once.ts';

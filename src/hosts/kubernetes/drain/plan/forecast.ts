@@ -1,4 +1,4 @@
-import type { Forecast, ForecastStep } from '../../../../core/fleet.ts';
+import type { Forecast, ForecastStep } from '../../../../core/host.ts';
 import { PHASES } from '../../../../lib/timeline/timeline.ts';
 import { subjectOf, type DrainPod } from '../cluster/pod.ts';
 import { lastResortTime } from './last-resort.ts';
