@@ -2,6 +2,7 @@ import { refusedWith } from './api-error.ts';
 import type { Api, CallOptions, PatchType, Query, WatchListener } from './api.ts';
 import type { DeleteOptions, ObjectName, Page, StoredObject } from './objects.ts';
 import { PODS, type Resource } from './resources.ts';
+import { endingSuspectWatches } from './suspect-watches.ts';
 
 /** Which objects to list or watch. With no namespace, those of all namespaces. */
 export interface Scope {
@@ -27,7 +28,7 @@ export class Client {
   readonly api: Api;
 
   constructor(api: Api) {
-    this.api = api;
+    this.api = endingSuspectWatches(api);
   }
 
   /** `undefined` if there is no such object. */

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { FakeClock } from '../../../test/support/fake-clock.ts';
-import { aborted } from '../time/wait.ts';
+import { aborted, withTimeout } from '../time/wait.ts';
 import { ApiError } from './api-error.ts';
 import { Client } from './client.ts';
 import { PODS } from './resources.ts';
@@ -85,4 +85,28 @@ test('does not start if told to give up', async () => {
     throw new Error('denied');
   };
   await expect(follow({ list }, { onFailure: () => false })).rejects.toThrow('denied');
+});
+
+test('a request that gets no answer has the watches reopened that have been silent since it was sent', async () => {
+  const clock = new FakeClock();
+  const { signal } = new AbortController();
+  const opened = [];
+  const client = new Client({
+    request: async ({ verb }) =>
+      verb === 'list' ? { metadata: { resourceVersion: '1' } } : withTimeout(clock, 5000, signal, aborted),
+    async watch({ namespace }, listener, open) {
+      opened.push(namespace);
+      listener.onOpen();
+      if (namespace === 'heard')
+        clock.after(3000, () => listener.onEvent({ type: 'ADDED', object: object('a', '2') }));
+      await aborted(open);
+      open.throwIfAborted();
+    },
+  });
+  for (const namespace of ['silent', 'heard'])
+    await new WatchCache({ client, clock, resource: PODS, namespace, project: (each) => each }).start(signal);
+  await clock.advance(1000);
+  const unanswered = client.get(PODS, { name: 'a' }, { signal }).catch(({ message }) => message);
+  await clock.advance(6000);
+  expect([await unanswered, opened]).toEqual(['no answer within 5s', ['silent', 'heard', 'silent']]);
 });
