@@ -1,7 +1,7 @@
 import { messageOf } from '../lib/errors/errors.ts';
 import { MINUTE, SECOND } from '../lib/time/duration.ts';
 import { retry } from '../lib/time/retry.ts';
-import { childScope, sleep, withTimeout } from '../lib/time/wait.ts';
+import { sleep, withTimeout } from '../lib/time/wait.ts';
 import type { Machine } from './cloud.ts';
 import type { Context } from './context.ts';
 import { DrainLimiter } from './drain-limiter.ts';
@@ -17,6 +17,7 @@ import { Termination, type Shared } from './termination/termination.ts';
 const ADMISSION_LIMIT_MS = 15 * SECOND;
 const ADMISSION_TRIES = 6;
 const RESUME_LIMIT_MS = 4 * SECOND;
+const RESUME_BACKOFF = { firstMs: 200, longestMs: MINUTE };
 
 /** Keeps one termination for each machine that has a notice, or a record on its node. */
 export class TerminationRegistry {
@@ -113,22 +114,29 @@ export class TerminationRegistry {
     const log = this.#context.log.child({ instance: instanceId, node: name });
     const parsed = parseRecord(stored);
     if (!parsed.record) return log.error(`the node's termination record is ignored: ${parsed.problem}`);
-    // No hold waits for a look-up that fails: the record is trusted until one succeeds.
-    const presumed: Machine = { instanceId, state: 'running', startedAt: 0, managed: true, checkedAt: 0 };
-    const machine = await withTimeout(clock, RESUME_LIMIT_MS, this.#signal, (signal) =>
-      retry(clock, { signal }, () => cloud.findMachine(instanceId, signal)),
-    ).catch(() => presumed);
-    if (this.#terminations.has(instanceId) || host.node(instanceId)?.record === undefined) return;
-    if (machine?.managed) {
+    const hasRecord = () => host.node(instanceId)?.record !== undefined;
+    const resume = (machine: Machine) => {
+      if (this.#terminations.has(instanceId) || !hasRecord()) return undefined;
       log.info('resuming the termination from its record');
-      this.#terminationOf(machine);
-    } else if (machine) {
-      log.warn("the node's termination record is left alone: its instance lacks the managed tag");
-    } else {
-      await sleep(clock, MINUTE, this.#signal);
-      this.#examined.delete(instanceId);
-      this.review(instanceId);
-    }
+      return this.#terminationOf(machine);
+    };
+    // No hold waits for a look-up that fails: the record is trusted until one succeeds.
+    let presumed: Termination | undefined;
+    const cancel = clock.after(RESUME_LIMIT_MS, () => {
+      if (!this.#signal.aborted)
+        presumed = resume({ instanceId, state: 'running', startedAt: 0, managed: true, checkedAt: 0 });
+    });
+    const machine = await retry(clock, { signal: this.#signal, backoff: RESUME_BACKOFF }, async () =>
+      hasRecord() ? cloud.findMachine(instanceId, this.#signal) : null,
+    ).finally(cancel);
+    if (machine === null) return;
+    if (machine?.managed) return void resume(machine);
+    presumed?.abandon();
+    if (machine)
+      return log.warn("the node's termination record is left alone: its instance lacks the managed tag");
+    await sleep(clock, MINUTE, this.#signal);
+    this.#examined.delete(instanceId);
+    this.review(instanceId);
   }
 
   #terminationOf(machine: Machine): Termination {
@@ -136,11 +144,9 @@ export class TerminationRegistry {
     const { instanceId } = machine;
     const existing = this.#terminations.get(instanceId);
     if (existing) return existing;
-    const scope = childScope(this.#signal);
-    const termination = new Termination(this.#context, this.#shared, machine, scope.signal);
+    const termination = new Termination(this.#context, this.#shared, machine, this.#signal);
     this.#terminations.set(instanceId, termination);
     const onEnd = () => {
-      scope.abort();
       this.#terminations.delete(instanceId);
       this.#limiter.wakeup.ring();
     };

@@ -1,6 +1,7 @@
 import { BackgroundTask } from '../../lib/time/background-task.ts';
 import { MINUTE } from '../../lib/time/duration.ts';
 import { SteadyClock } from '../../lib/time/steady-clock.ts';
+import { childScope } from '../../lib/time/wait.ts';
 import { Wakeup } from '../../lib/time/wakeup.ts';
 import type { Machine } from '../cloud.ts';
 import type { Context } from '../context.ts';
@@ -37,7 +38,7 @@ export class Termination {
   readonly #instanceId: string;
   readonly #context: Context;
   readonly #shared: Shared;
-  readonly #signal: AbortSignal;
+  readonly #scope: AbortController;
   /** Follows the time of day only until there is a deadline. */
   readonly #clock: SteadyClock;
   readonly #wakeup: Wakeup;
@@ -50,7 +51,7 @@ export class Termination {
   readonly #acks: ((disposition: Disposition) => void)[] = [];
   #undone = false;
 
-  constructor(agent: Context, shared: Shared, machine: Machine, signal: AbortSignal) {
+  constructor(agent: Context, shared: Shared, machine: Machine, parent: AbortSignal) {
     const node = agent.host.node(machine.instanceId);
     const clock = (this.#clock = new SteadyClock(agent.clock));
     const log = agent.log.child({ instance: machine.instanceId, node: node?.name });
@@ -58,7 +59,7 @@ export class Termination {
     this.#instanceId = machine.instanceId;
     this.#state = initialState(recordIn(node?.record));
     this.#shared = shared;
-    this.#signal = signal;
+    const { signal } = (this.#scope = childScope(parent));
     this.#wakeup = new Wakeup(clock);
     this.#reporter = new Reporter(context, machine.instanceId, this.#state, () => this.view());
     const owner = { emit: this.#reporter.emit, onChange: this.#wakeup.ring, onCrash: shared.onCrash, signal };
@@ -82,7 +83,7 @@ export class Termination {
 
   /** Runs until there is nothing more to do, or on abort. `onEnd` is called before any notice can be added. */
   async run(onEnd: () => void): Promise<void> {
-    const signal = this.#signal;
+    const { signal } = this.#scope;
     this.#observer.target.run(signal).catch(this.#shared.onCrash);
     do {
       const wakeAt = Math.min(this.#state.decision.reviewAt, this.#reporter.blockersDueAt);
@@ -92,6 +93,9 @@ export class Termination {
     } while (!signal.aborted && !this.#reconcile());
     this.#setPending(false);
     this.#acknowledge(signal.aborted ? 'deferred' : 'recorded');
+    for (const task of Object.values(this.#tasks)) task.runWhile(false);
+    this.#drain.stop();
+    this.#scope.abort();
     onEnd();
   }
 
@@ -206,6 +210,11 @@ export class Termination {
     const isAnothers = stored !== before && stored !== this.#record.ownText;
     if (isAnothers && this.#observer.takeStoredNotices()) this.#undone = false;
     this.#wakeup.ring();
+  }
+
+  /** The machine is not this agent's after all. Its node is left as it is. */
+  abandon(): void {
+    this.#scope.abort();
   }
 
   get claim(): Claim {
