@@ -1,8 +1,8 @@
 // The flags that set when a hold ends, on a fake clock. Times count from the start of the lifecycle action.
 import { expect, test } from 'vitest';
-import { parseAgentSettings } from '../../../src/cli/agent/options.ts';
 import { MINUTE, SECOND } from '../../../src/lib/time/duration.ts';
 import { expectAbout, heldMachine } from '../../simulation/held-machine.ts';
+import { parseAgentSettings } from '../../support/agent-settings.ts';
 
 const QUEUE = ['--queue-url', 'https://sqs.eu-west-1.amazonaws.com/111122223333/lastcall'];
 const HOOK_MS = 2 * MINUTE;
