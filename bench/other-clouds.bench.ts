@@ -13,8 +13,43 @@ import { cpuMsOf, median, memoryOf, printTable } from './support/measure.ts';
 const NOTICES = 7;
 const PODS = 10;
 const POLL_MS = 1000;
+const PEER_POLL_MS = 5000;
 const SETTLE_MS = 5000;
 const IDLE_MS = 20_000;
+
+const PEERS = {
+  gcp: {
+    path: '/computeMetadata/v1/instance/preempted',
+    headers: { 'metadata-flavor': 'Google' },
+    announce: (cloud, vm) => cloud.preempt(vm),
+    sign: 'TRUE',
+  },
+  azure: {
+    path: '/metadata/scheduledevents?api-version=2020-07-01',
+    headers: { metadata: 'true' },
+    announce: (cloud, vm) => cloud.schedule('Reboot', vm),
+    sign: 'Reboot',
+  },
+};
+
+/** How long a bare poll takes only to see a notice, for notices that arrive evenly between two polls. */
+function timePolls({ cloud, urlOf }, { path, headers, announce, sign }) {
+  const rounds = Array.from({ length: NOTICES }, async (_, round) => {
+    const vm = cloud.addVm();
+    let announcedAt;
+    setTimeout(
+      () => ((announcedAt = Date.now()), announce(cloud, vm)),
+      (PEER_POLL_MS * (round + 0.5)) / NOTICES,
+    );
+    for (;;) {
+      const reply = await fetch(urlOf(vm) + path, { headers });
+      if (!reply.ok) throw new Error(`${path} answered ${reply.status}`);
+      if ((await reply.text()).includes(sign)) return Date.now() - announcedAt;
+      await sleep(PEER_POLL_MS);
+    }
+  });
+  return Promise.all(rounds);
+}
 
 export default async function otherClouds() {
   const plane = await startControlPlane({ controllers: false, scheduler: false });
@@ -65,6 +100,10 @@ export default async function otherClouds() {
     azure.cloud.end(event);
   }
 
+  const [gcpPollMs, azurePollMs] = await Promise.all([
+    timePolls(gcp, PEERS.gcp),
+    timePolls(azure, PEERS.azure),
+  ]);
   const pids = (await Promise.all([gcp, azure].map(startAgent))).map(({ agent }) => agent.child.pid);
   await sleep(SETTLE_MS);
   const before = pids.map(cpuMsOf);
@@ -80,15 +119,20 @@ export default async function otherClouds() {
   const ms = (values) => `${Math.round(median(values))} ms`;
   printTable(
     [
-      ['Compute Engine: preemption to first eviction, median', ms(preemptionMs), '100 ms'],
-      ['Azure: event to first eviction, median', ms(eventMs), '700 ms'],
+      ['Compute Engine: preemption to first eviction, median', ms(preemptionMs), '100 ms', ms(gcpPollMs)],
+      ['Azure: event to first eviction, median', ms(eventMs), '700 ms', ms(azurePollMs)],
       ["Azure: last pod's exit to approval, median", ms(approvalMs), '200 ms'],
       ['Compute Engine: idle', idleGcp, '70 MiB, 0.5%'],
       ['Azure: idle', idleAzure, '70 MiB, 0.5%'],
-    ].map(([what, measured, target]) => ({ 'Other clouds': what, Measured: measured, Target: target })),
+    ].map(([what, measured, target, poll = '']) => ({
+      'Other clouds': what,
+      Measured: measured,
+      Target: target,
+      'A poll every 5 s sees it': poll,
+    })),
   );
   console.log(
     `A real API server, and stand-ins for kubelets and instance metadata. ${NOTICES} agents on each cloud, each run as the chart runs it, with ${PODS} pods on its node; ` +
-      `evictions are timed by the audit log. Azure's poll of once a second costs 500 ms at the median. Idle figures cover ${IDLE_MS / 1000} s, from ${SETTLE_MS / 1000} s after the start.`,
+      `evictions are timed by the audit log. Azure's poll of once a second costs 500 ms at the median. The 5 s poll is a loop of ours, as other handlers have, and evicts nothing. Idle figures cover ${IDLE_MS / 1000} s, from ${SETTLE_MS / 1000} s after the start.`,
   );
 }
