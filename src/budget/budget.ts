@@ -1,5 +1,5 @@
 import { UsageError } from '../lib/errors/errors.ts';
-import { given, inSeconds, type Figure } from './figure.ts';
+import { given, inSeconds, totalMs, type Figure } from './figure.ts';
 import {
   FIGURES,
   LOAD_BALANCER_KINDS,
@@ -62,7 +62,13 @@ export function budgetFor(options: BudgetOptions = {}): Budget {
   const usualMargin = alone && inFlightMs === undefined ? FIGURES.singleReplicaMargin : FIGURES.margin;
   const margin = chosen(marginMs, usualMargin);
   const terms: Term[] = [...delay, { name: 'in-flight', ...inFlight }, { name: 'margin', ...margin }];
-  return { delayMs: sum(delay), inFlightMs: inFlight.ms, marginMs: margin.ms, graceMs: sum(terms), terms };
+  return {
+    delayMs: totalMs(delay),
+    inFlightMs: inFlight.ms,
+    marginMs: margin.ms,
+    graceMs: totalMs(terms),
+    terms,
+  };
 }
 
 /**
@@ -81,11 +87,6 @@ export function autoDelay(options: BudgetOptions): Figure {
   return { ms: delayMs, basis: parts.at(-1)?.basis ?? 'estimated', source };
 }
 
-/** The longest that a balancer takes to notice a target whose checks have begun to fail. */
-export function detectionMs({ intervalMs, threshold, timeoutMs }: HealthCheck): number {
-  return intervalMs * threshold + timeoutMs;
-}
-
 function balancerTerms(kind: LoadBalancerKind, { healthCheck = {}, removal }: BudgetOptions): Term[] {
   const balancer = LOAD_BALANCERS[kind];
   const propagation: Term = { name: 'propagation', ...balancer.propagation };
@@ -99,7 +100,7 @@ function balancerTerms(kind: LoadBalancerKind, { healthCheck = {}, removal }: Bu
   const formula = `interval ${inSeconds(intervalMs)} × threshold ${threshold} + timeout ${inSeconds(timeoutMs)}`;
   const detection: Term = {
     name: 'detection',
-    ms: detectionMs({ intervalMs, threshold, timeoutMs }),
+    ms: intervalMs * threshold + timeoutMs,
     basis: tuned ? 'given' : 'estimated',
     source: `${tuned ? '' : 'default '}health check: ${formula}`,
   };
@@ -110,7 +111,6 @@ const hasSettings = (healthCheck: Partial<HealthCheck> = {}) =>
   Object.values(healthCheck).some((setting) => setting !== undefined);
 const chosen = (ms: number | undefined, usual: Figure) =>
   ms === undefined ? usual : given(ms, 'your own figure');
-const sum = (terms: Term[]) => terms.reduce((total, { ms }) => total + ms, 0);
 
 /** The library's users call this from plain JavaScript too. */
 function validate({ loadBalancer, removal, inFlightMs, marginMs, healthCheck }: BudgetOptions): void {

@@ -1,4 +1,4 @@
-import { SECOND } from '../lib/time/duration.ts';
+import { SECOND, tryParseDuration } from '../lib/time/duration.ts';
 
 /**
  * How far a figure can be trusted. `given`: the user or a live API said so. `documented`: its vendor's docs
@@ -34,3 +34,19 @@ export function inSeconds(ms: number): string {
 export function wholeSeconds(ms: number): number {
   return Math.ceil(ms / SECOND);
 }
+
+/** A duration that the user has written, if it is one. */
+export function figureOf(text: string | undefined, source: string): Figure | undefined {
+  const ms = tryParseDuration(text);
+  return ms === undefined ? undefined : given(ms, source);
+}
+
+/** Such as `10s (preStop) + 30s (--kill-timeout) = 40s`. */
+export function writeSum(parts: Figure[]): string {
+  const terms = parts.map(({ ms, source }) => `${ms === Infinity ? 'for ever' : inSeconds(ms)} (${source})`);
+  const summed = parts.length > 1 && Number.isFinite(totalMs(parts));
+  return summed ? `${terms.join(' + ')} = ${inSeconds(totalMs(parts))}` : terms.join(' + ');
+}
+
+export const totalMs = (parts: Figure[]): number => parts.reduce((total, { ms }) => total + ms, 0);
+export const allGiven = (parts: Figure[]): boolean => parts.every(({ basis }) => basis === 'given');

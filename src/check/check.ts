@@ -10,15 +10,16 @@ import { limitsFromFlags, type Settings } from './settings.ts';
 
 /** Applies every rule to what was read. Returns a way to draw each workload's stop. */
 export function check(inventory: Inventory, settings: Settings, findings: Findings): CheckedWorkload[] {
-  const { manifests, nomadGroups, groupFiles, maxKillTimeouts } = inventory;
+  const { manifests, nomadGroups, services, groupFiles, maxKillTimeouts, findGroupFile } = inventory;
   // What a cluster's manifests say about its nodes says nothing about the machines of a group.
   const holds = holdLimits(settings, [], manifests.hookTimeouts, findings);
   const limits = [...limitsFromFlags(settings, {}), ...holds].toSorted((a, b) => a.ms - b.ms);
-  const cap = killTimeoutCap(settings, maxKillTimeouts);
+  const maxKillTimeout = killTimeoutCap(settings, maxKillTimeouts);
+  const context = { limits, maxKillTimeout, findGroupFile, findings };
   return [
     ...judgeManifests(inventory, settings, findings),
-    ...nomadGroups.map((group) => judgeNomadGroup(group, { cap, groupFiles }, limits, findings)),
-    ...inventory.services.flatMap((service) => judgeService(service, groupFiles, limits, findings)),
-    ...groupFiles.map((file) => judgeGroupFile(file, limits, findings)),
+    ...nomadGroups.map((group) => judgeNomadGroup(group, context)),
+    ...services.flatMap((service) => judgeService(service, context)),
+    ...groupFiles.map((file) => judgeGroupFile(file, context)),
   ];
 }

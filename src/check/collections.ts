@@ -14,14 +14,6 @@ export function highest<Item>(items: Iterable<Item>, scoreOf: (item: Item) => nu
   return best?.item;
 }
 
-export function sumOf<Item>(items: readonly Item[], amountOf: (item: Item) => number): number {
-  return items.reduce((total, item) => total + amountOf(item), 0);
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
-}
-
 /** Lists of items by key. An item can be under several keys. */
 export class MultiMap<Item> {
   readonly #lists = new Map<string, Item[]>();

@@ -1,13 +1,30 @@
-import { inSeconds } from '../budget/figure.ts';
+import { inSeconds, type Figure } from '../budget/figure.ts';
 import { pauseMs, stageMs, worstCaseMs, type Pause, type StopPlan } from '../run/plan.ts';
 import { worstCaseTimeline } from '../run/worst-case.ts';
 import type { Timeline } from '../lib/timeline/timeline.ts';
 import { highest } from './collections.ts';
 import type { Findings, Subject } from './finding.ts';
+import type { CheckedWorkload } from './inventory.ts';
+import type { GroupFileFinder } from './own-waits.ts';
 import { NODE_UNKNOWN, type Limit } from './settings.ts';
 
-/** Holds a group's worst case against its machine's limits. */
-export function checkDeadline(group: Subject, plan: StopPlan, limits: Limit[], findings: Findings): void {
+/** What the checks of Nomad groups, services and group files are given. */
+export interface GroupContext {
+  /** Those of the machine, the shortest first. */
+  limits: Limit[];
+  /** The longest kill_timeout that Nomad's clients allow. */
+  maxKillTimeout: Figure;
+  findGroupFile: GroupFileFinder;
+  findings: Findings;
+}
+
+/** Compares a group's worst case with its machine's limits. Returns a way to draw it. */
+export function checkStopPlan(group: Subject, plan: StopPlan, context: GroupContext): CheckedWorkload {
+  checkDeadline(group, plan, context);
+  return { object: group.object, file: group.file, draw: () => planTimeline(group, plan, context.limits) };
+}
+
+function checkDeadline(group: Subject, plan: StopPlan, { limits, findings }: GroupContext): void {
   if (limits.length === 0) findings.unknown(group, NODE_UNKNOWN);
   const totalMs = worstCaseMs(plan);
   const outlasted = limits.filter(({ ms }) => ms < totalMs);
@@ -53,7 +70,7 @@ export function writePlan(plan: StopPlan): string {
 }
 
 /** A machine's limit does not shorten the plan: it only ends it. */
-export function planTimeline({ object }: Subject, plan: StopPlan, limits: Limit[]): Timeline {
+function planTimeline({ object }: Subject, plan: StopPlan, limits: Limit[]): Timeline {
   const timeline = worstCaseTimeline(`${object}: the longest stop that its settings allow`, plan);
   const deadlineMs = limits.find(({ certain }) => certain)?.ms;
   return deadlineMs === undefined ? timeline : { ...timeline, deadlineMs };

@@ -104,6 +104,14 @@ export class Field {
   }
 }
 
+/** Stands where a file's name would. */
+export const CLUSTER = 'cluster';
+
+/** An object from the API server, which has no file and no lines. */
+export function liveField(value: object): Field {
+  return new Field({ file: CLUSTER, value, lineOf: () => 0 });
+}
+
 /** Whatever is under an absent field is absent too, and has the same line. */
 function childOf(parent: Field, key: string): Field {
   const { document, value } = parent;

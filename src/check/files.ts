@@ -1,11 +1,10 @@
 import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { given } from '../budget/figure.ts';
+import { figureOf } from '../budget/figure.ts';
 import { isRecord, type Document } from '../lib/input/document.ts';
 import { InputError } from '../lib/input/problem.ts';
 import { documentsOf } from '../lib/input/read.ts';
 import { readSource, type Source } from '../lib/input/source.ts';
-import { tryParseDuration } from '../lib/time/duration.ts';
 import { Field, type Located } from './field.ts';
 import type { Inventory } from './inventory.ts';
 import { readObject } from './kubernetes/read/objects.ts';
@@ -103,8 +102,8 @@ async function readHcl(source: Source, inventory: Inventory): Promise<void> {
   for (const job of jobsIn(source, root)) if (readJob(new Field(job), inventory)) inventory.objects++;
   for (const client of blocksOf(root, 'client')) {
     const written = client.attributes.get('max_kill_timeout')?.value;
-    const ms = typeof written === 'string' ? tryParseDuration(written) : undefined;
-    if (ms !== undefined) inventory.maxKillTimeouts.push(given(ms, `max_kill_timeout in ${source.file}`));
+    const cap = typeof written === 'string' && figureOf(written, `max_kill_timeout in ${source.file}`);
+    if (cap) inventory.maxKillTimeouts.push(cap);
   }
 }
 

@@ -28,8 +28,8 @@ export interface Subject extends Pick<Finding, 'file' | 'line' | 'object' | 'sou
 export type Line = number | (() => number);
 
 export interface Verdict extends Pick<Finding, 'rule' | 'message' | 'fix'> {
-  /** False where it rests on an estimate, or on a default that the input cannot show. */
-  certain: boolean;
+  /** It rests on no estimate, and on no default that the input cannot show. It is then an error, not a warning. */
+  certain?: boolean;
   /** It is worth knowing, but nothing need be done, or nothing can. Its severity is `info`. */
   note?: boolean;
   /** Where the setting is, if not at the top of the subject. */
@@ -97,7 +97,6 @@ export class Findings {
       const meant = nearest(name, Object.keys(RULES));
       this.add(subject, {
         rule: 'bad-annotation',
-        certain: false,
         message: `${IGNORE} names ${JSON.stringify(name)}, which is not a rule.`,
         fix: meant ? `Write ${meant}.` : `Choose from ${Object.keys(RULES).join(', ')}.`,
       });

@@ -1,14 +1,13 @@
 import { inSeconds } from '../budget/figure.ts';
 import type { Group } from '../run/group.ts';
-import { planStop, worstCaseMs, type StopPlan } from '../run/plan.ts';
+import { planStop, stepsOf, worstCaseMs, type StopPlan } from '../run/plan.ts';
 import type { GroupFile as WrittenGroup } from '../run/schema.ts';
 import type { Service } from '../run/service.ts';
 import { LEAST_DEFAULT_TIMEOUT_MS, fitToDeadline } from '../run/fit-to-deadline.ts';
 import { highest } from './collections.ts';
-import { checkDeadline, planTimeline, writePlan } from './deadline.ts';
+import { checkStopPlan, writePlan, type GroupContext } from './deadline.ts';
 import type { Findings, Subject } from './finding.ts';
 import type { CheckedWorkload } from './inventory.ts';
-import type { Limit } from './settings.ts';
 
 /** A group file of `lastcall run`. */
 export interface GroupFile extends Subject {
@@ -18,33 +17,30 @@ export interface GroupFile extends Subject {
   lineOf: (path: string[]) => number;
 }
 
-export function judgeGroupFile(file: GroupFile, limits: Limit[], findings: Findings): CheckedWorkload {
-  const { group } = file;
-  const written = planStop(group);
-  const plan = fitToDeadline(written, group.deadlineMs);
-  checkDelays(file, written, findings);
-  if (group.deadlineMs !== undefined) checkOwnDeadline(file, written, plan, group.deadlineMs, findings);
-  checkDeadline(file, plan, limits, findings);
-  return { object: file.object, file: file.file, draw: () => planTimeline(file, plan, limits) };
+export function judgeGroupFile(file: GroupFile, context: GroupContext): CheckedWorkload {
+  const written = planStop(file.group);
+  const plan = fitToDeadline(written, file.group.deadlineMs);
+  checkDelays(file, written, context.findings);
+  checkOwnDeadline(file, written, plan, context.findings);
+  return checkStopPlan(file, plan, context);
 }
 
 /** A task's services are withdrawn with the group's, and a sidecar's at its own turn. An automatic delay always suffices. */
-function checkDelays(file: GroupFile, { pause, stages }: StopPlan, findings: Findings): void {
+function checkDelays(file: GroupFile, plan: StopPlan, findings: Findings): void {
   const { group, lineOf } = file;
-  const stepOf = (name: string) => stages.flatMap(({ steps }) => steps).find(({ task }) => task === name);
+  const { pause } = plan;
+  const stepOf = (name: string) => stepsOf(plan).find(({ task }) => task === name);
   const delayOf = (name: string) => stepOf(name)?.pause.delayMs ?? 0;
   const main = group.tasks.filter(({ role }) => role === 'leader' || role === 'main');
   const mainDelayMs = main.reduce((most, { name }) => Math.max(most, delayOf(name)), 0);
   const complain = (services: Service[], delayMs: number, path: string[]) => {
     // HAProxy takes a server out of rotation in the very call that withdraws it.
-    const slowest = highest(services, ({ entry, propagationMs }) =>
-      entry.provider === 'haproxy' ? 0 : propagationMs,
-    );
-    if (!slowest || slowest.entry.provider === 'haproxy' || delayMs >= slowest.propagationMs) return;
+    const slow = services.filter(({ entry }) => entry.provider !== 'haproxy');
+    const slowest = highest(slow, ({ propagationMs }) => propagationMs);
+    if (!slowest || delayMs >= slowest.propagationMs) return;
     const need = inSeconds(slowest.propagationMs);
     findings.add(file, {
       rule: delayMs === 0 ? 'unprotected-service' : 'delay-too-short',
-      certain: false,
       line: lineOf(path),
       message: `Requests to ${slowest.name} keep coming for about ${need} after it is withdrawn, but the signal comes ${delayMs === 0 ? 'at once' : `after ${inSeconds(delayMs)}`}.`,
       fix: `Set shutdown_delay: ${need}, or leave it out to wait as long as the services need.`,
@@ -60,20 +56,15 @@ function checkDelays(file: GroupFile, { pause, stages }: StopPlan, findings: Fin
 }
 
 /** `run` keeps to a group's own deadline by shortening its waits. */
-function checkOwnDeadline(
-  file: GroupFile,
-  written: StopPlan,
-  plan: StopPlan,
-  deadlineMs: number,
-  findings: Findings,
-): void {
-  if (plan === written) return;
-  const stepsOf = ({ stages }: StopPlan) => stages.flatMap(({ steps }) => steps);
-  const assured = (it: StopPlan) =>
+function checkOwnDeadline(file: GroupFile, written: StopPlan, plan: StopPlan, findings: Findings): void {
+  const { deadlineMs } = file.group;
+  if (deadlineMs === undefined || plan === written) return;
+  // A default timeout may shrink to its minimum without cutting off work that anyone has allowed for.
+  const neededTimeouts = (it: StopPlan) =>
     stepsOf(it).map((step) =>
       Math.min(step.killTimeoutMs, step.timeoutYields ? LEAST_DEFAULT_TIMEOUT_MS : Infinity),
     );
-  const cutsWork = assured(plan).join() !== assured(written).join();
+  const cutsWork = neededTimeouts(plan).join() !== neededTimeouts(written).join();
   const cutsDelay = [plan, ...stepsOf(plan)].some(({ pause }) => pause.owedMs);
   const milder = cutsDelay ? 'shortens the delays' : 'shortens the default kill timeouts';
   findings.add(file, {

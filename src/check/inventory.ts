@@ -1,9 +1,11 @@
+import { basename } from 'node:path';
 import type { Figure } from '../budget/figure.ts';
 import { InputError } from '../lib/input/problem.ts';
 import type { Timeline } from '../lib/timeline/timeline.ts';
 import type { GroupFile } from './group-file.ts';
 import { Manifests } from './kubernetes/model.ts';
 import type { NomadGroup } from './nomad/job.ts';
+import type { GroupFileFinder } from './own-waits.ts';
 import type { ManagedService } from './services/service.ts';
 
 /** A strategic merge patch, or why the workload has to be fixed by hand. */
@@ -32,6 +34,12 @@ export class Inventory {
   readonly services: ManagedService[] = [];
   /** What could not be read. The rest is checked all the same. */
   readonly problems: InputError[] = [];
+
+  /** A command names its group file by a path on another machine, so only a name that is unique here counts. */
+  readonly findGroupFile: GroupFileFinder = (name) => {
+    const [found, second] = this.groupFiles.filter(({ file }) => basename(file) === name);
+    return second ? undefined : found?.written;
+  };
 
   /** Notes a fault of the input. Any other error is ours, and goes on. */
   note(error: unknown): void {

@@ -1,13 +1,9 @@
 // Holds lastcall's own waits against the time after which Nomad, Docker or systemd sends SIGKILL.
-import { basename } from 'node:path';
 import { BUDGET_VARIABLES } from '../budget/environment.ts';
-import { inSeconds, wholeSeconds, type Figure } from '../budget/figure.ts';
+import { allGiven, inSeconds, totalMs, wholeSeconds, writeSum, type Figure } from '../budget/figure.ts';
 import { FIGURES } from '../budget/figures.ts';
 import { SECOND } from '../lib/time/duration.ts';
-import { planStop, worstCaseMs } from '../run/plan.ts';
 import type { Findings, Gap, Subject } from './finding.ts';
-import type { GroupFile } from './group-file.ts';
-import { allGiven, totalMs, writeSum } from './kubernetes/stop.ts';
 import type { OwnWaits } from './own-waits.ts';
 
 /** How long a process with lastcall's waits may take to stop. */
@@ -42,28 +38,21 @@ const GROUP_FILE_UNKNOWN: Gap = {
 };
 const TIMEOUT_UNKNOWN: Gap = { what: "how long a task or service takes after lastcall's delay" };
 
-export function needOf(waits: OwnWaits, groupFiles: GroupFile[]): Need {
-  const { delay, timeouts, deadline, groupFile, run } = waits;
-  const deadlineSetting = run ? (deadline?.source ?? BUDGET_VARIABLES.graceMs) : undefined;
-  const need = (parts: Figure[], delayMs = delay?.ms ?? 0, gap?: Gap): Need => {
+export function needOf({ delay, timeouts, deadline, groupFile, run }: OwnWaits): Need {
+  const usualSetting = groupFile ? '--deadline' : BUDGET_VARIABLES.graceMs;
+  const deadlineSetting = run ? (deadline?.source ?? usualSetting) : undefined;
+  const delayMs = delay?.ms ?? 0;
+  const need = (parts: Figure[], gap?: Gap): Need => {
     // An application whose own time is not known gets the usual time for requests.
     const restMs = gap === TIMEOUT_UNKNOWN ? FIGURES.podGrace.ms : FIGURES.margin.ms;
     return { parts, wantedMs: wholeSeconds(totalMs(parts) + restMs) * SECOND, delayMs, deadlineSetting, gap };
   };
-  if (groupFile !== undefined) {
-    const [found, second] = groupFiles.filter(({ file }) => basename(file) === basename(groupFile));
-    if (!found || second) return need(timeouts ?? [], 0, deadline ? undefined : GROUP_FILE_UNKNOWN);
-    const plan = planStop(found.group);
-    const ms = Math.min(worstCaseMs(plan), deadline?.ms ?? found.group.deadlineMs ?? Infinity);
-    const worstCase: Figure = { ms, basis: 'estimated', source: `the longest stop of ${found.file}` };
-    return { ...need([worstCase], plan.pause.delayMs), deadlineSetting: deadline?.source ?? '--deadline' };
-  }
   const parts = [...(delay ? [delay] : []), ...(timeouts ?? [])].filter(({ ms }) => ms > 0);
   // The library shortens its timeout to fit the grace period, and may use all of that.
-  const fillsDeadline =
-    deadline && deadline.ms >= (delay?.ms ?? 0) && (!timeouts || totalMs(parts) > deadline.ms);
+  const fillsDeadline = deadline && deadline.ms >= delayMs && (!timeouts || totalMs(parts) > deadline.ms);
   if (fillsDeadline) return need([deadline]);
-  return need(parts, delay?.ms, timeouts ? undefined : TIMEOUT_UNKNOWN);
+  if (timeouts) return need(parts);
+  return need(parts, groupFile ? GROUP_FILE_UNKNOWN : TIMEOUT_UNKNOWN);
 }
 
 function outlasts({ parts, gap }: Need, ms: number): boolean {

@@ -1,3 +1,4 @@
+import { isScript } from '../run/shell.ts';
 import { commandsOf } from './kubernetes/shell.ts';
 
 /** How a process is started. */
@@ -14,8 +15,6 @@ export type RunCall = Map<string, string>;
 /** Also as npx takes it, with a version. */
 const PROGRAM = /(?:^|\/)lastcall(?:\.js|@[\w.^~-]+)?$/;
 const IMAGE = /(?:^|\/)lastcall(?:[:@][^/]*)?$/;
-const SHELL = /(?:^|\/)(?:a|ba|da|k|z)?sh$/;
-const SHELL_SCRIPT_FLAG = /^-[a-z]*c[a-z]*$/;
 const ASSIGNMENT = /^(LASTCALL_\w+)=(.*)$/;
 const SWITCHES = new Set(['--dry-run', '--quiet', '-q']);
 
@@ -41,11 +40,10 @@ export function variablesOf(launch: Launch): Record<string, string> {
 
 /** The command itself, then those of the script that it hands to a shell. */
 function commandsIn({ argv, env }: Launch): string[][] {
-  const shell = argv.findIndex((word) => SHELL.test(word));
-  const flag = argv.findIndex((word, index) => index > shell && SHELL_SCRIPT_FLAG.test(word));
-  const script = shell >= 0 && flag >= 0 ? argv[flag + 1] : undefined;
+  const at = argv.findIndex((_, index) => isScript(argv, index));
+  const script = argv[at];
   if (script === undefined || !/lastcall/i.test(script)) return [argv];
-  return [argv.toSpliced(flag + 1, 1), ...Array.from(commandsOf(script, env), ({ words }) => words)];
+  return [argv.toSpliced(at, 1), ...Array.from(commandsOf(script, env), ({ words }) => words)];
 }
 
 /** They end at `--` or at the first word of the command. */

@@ -2,7 +2,6 @@ import { given, type Figure } from '../budget/figure.ts';
 import { spotNoticeOn } from '../budget/limits.ts';
 import type { Platform } from '../budget/platform.ts';
 import { matches, type Selector } from '../lib/kubernetes/selector.ts';
-import type { Span } from '../lib/timeline/timeline.ts';
 import type { Gap } from './finding.ts';
 
 /** The outer limits that files cannot show. */
@@ -45,16 +44,3 @@ export const NODE_UNKNOWN: Gap = {
   what: 'how long the machine lasts once it has to go',
   cure: 'Pass --node-deadline, --spot or --hook-timeout.',
 };
-
-/** Marks the limits that a picture of a stop this long has room for. */
-export function limitSpans(limits: Limit[], stopMs: number): Span[] {
-  const near = new Map(limits.filter(({ ms }) => ms <= stopMs).map((limit) => [limit.source, limit.ms]));
-  return Array.from(near, ([what, ms]) => ({
-    phase: 'release',
-    subject: 'node',
-    what,
-    startMs: ms,
-    endMs: ms,
-    outcome: 'forced',
-  }));
-}

@@ -18,6 +18,11 @@ import { questionOf } from './budget-question.ts';
 import { connect } from './kubernetes.ts';
 import { print, printJson, stopSignal, tell } from './process.ts';
 
+/** A strategic merge patch cannot depend on what it is applied to. */
+const BLIND_PATCH =
+  "note: this patch replaces the pod's grace period and preStop sleep, even if they are longer, and the API server " +
+  'refuses it if the container has any other preStop hook. Pass --workload FILE for a patch that keeps them.';
+
 export function define(command: Command): void {
   addBudgetOptions(command).action(async (flags: BudgetFlags) => {
     refuseContradictions(flags);
@@ -51,7 +56,10 @@ async function answerOnce(flags: BudgetFlags, signal: AbortSignal): Promise<void
 
 async function printPatch(answer: Answer, { workload, container }: BudgetFlags): Promise<void> {
   const { budgetAsPatch } = await import('../budget/patch.ts');
-  if (workload === undefined) return print(budgetAsPatch(answer, { container: container ?? 'app' }));
+  if (workload === undefined) {
+    tell(BLIND_PATCH);
+    return print(budgetAsPatch(answer, { container: container ?? 'app' }));
+  }
   const { patchTargetIn } = await import('../budget/workload.ts');
   const target = patchTargetIn(await read(workload), container);
   if (target.hasOwnHook && answer.delayMs > 0) {

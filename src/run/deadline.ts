@@ -2,7 +2,7 @@ import { BUDGET_VARIABLES } from '../budget/environment.ts';
 import { FIGURES } from '../budget/figures.ts';
 import { formatDuration } from '../lib/time/duration.ts';
 import type { Group, Task } from './group.ts';
-import { planStop, worstCaseMs, type StopPlan } from './plan.ts';
+import { planStop, stepsOf, worstCaseMs, type StopPlan } from './plan.ts';
 import { fitToDeadline } from './fit-to-deadline.ts';
 
 /** The kill timeout that each task is sure of under the group's deadline. */
@@ -43,10 +43,6 @@ function podWarning({ pause, stages }: StopPlan): string | undefined {
     `${formatDuration(FIGURES.podGrace.ms)}: set --deadline or ${BUDGET_VARIABLES.graceMs} to the pod's ` +
     'terminationGracePeriodSeconds'
   );
-}
-
-function stepsOf({ stages }: StopPlan) {
-  return stages.flatMap(({ steps }) => steps);
 }
 
 function waitsOf(plan: StopPlan): Map<string, number> {

@@ -119,6 +119,10 @@ export function worstCaseMs({ pause, stages, releaseMs }: StopPlan): number {
   return stages.reduce((sum, stage) => sum + stageMs(stage), pauseMs(pause)) + releaseMs;
 }
 
+export function stepsOf({ stages }: StopPlan): Step[] {
+  return stages.flatMap(({ steps }) => steps);
+}
+
 export function stageMs({ steps }: Stage): number {
   return longest(steps, ({ pause, killTimeoutMs }) => pauseMs(pause) + killTimeoutMs);
 }

@@ -1,4 +1,4 @@
-import type { Outcome, Phase, Span, Timeline } from '../lib/timeline/timeline.ts';
+import { span, type Span, type Timeline } from '../lib/timeline/timeline.ts';
 import { pauseMs, stageMs, type Pause, type Stage, type Step, type StopPlan } from './plan.ts';
 import { fitToDeadline, stagesWithin } from './fit-to-deadline.ts';
 import { GROUP, WAITS } from './wording.ts';
@@ -36,15 +36,4 @@ function pauseSpans(pause: Pause, subject: string, startMs: number): Span[] {
     ),
     ...(delayMs > 0 ? [span('delay', subject, WAITS.delay(pause), startMs + withdrawMs, delayMs)] : []),
   ];
-}
-
-function span(
-  phase: Phase,
-  subject: string,
-  what: string,
-  startMs: number,
-  ms: number,
-  outcome: Outcome = 'done',
-): Span {
-  return { phase, subject, what, startMs, endMs: startMs + ms, outcome };
 }

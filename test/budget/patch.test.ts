@@ -108,7 +108,10 @@ describe.skipIf(missing('kubernetes')).concurrent('budget -o patch, as its page 
     };
     const before = await delayFindings();
     expect(before).toContainEqual(expect.stringContaining('delay-too-short'));
-    expect((await run('-p "$(lastcall')).code).toBe(0);
+    expect(await run('-p "$(lastcall')).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/even if they are longer.*any other preStop hook.*--workload/),
+    });
     expect(waitsOf(await read())).toEqual([sleep(25), 90]);
     expect(await delayFindings()).toEqual(before.filter((verdict) => !verdict.includes('delay-too-short')));
   });

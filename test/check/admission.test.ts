@@ -49,6 +49,7 @@ describe('an injected proxy', () => {
     [{ ...CONSUL, [CONSUL_GRACE]: '45' }, [`error ${GRACE}`]],
     [{ ...CONSUL, [CONSUL_GRACE]: '5' }, [`error ${FIRST}`]],
     [DAPR, [`warning ${FIRST}`]],
+    [{ ...DAPR, 'dapr.io/enable-native-sidecar': 'true' }, []],
     [{ ...DAPR, 'dapr.io/block-shutdown-duration': '20s' }, []],
     [{ ...DAPR, 'dapr.io/block-shutdown-duration': '1m' }, [`warning ${GRACE}`]],
   ])('%j', async (annotations, expected) => {

@@ -45,6 +45,13 @@ function following(findings, job) {
 }
 
 describe('a Nomad task', () => {
+  test('gets the default kill_timeout for a zero, as in Nomad', async () => {
+    const job = (seconds) =>
+      filesOf({ task: { kill_timeout: '0s' }, config: run('--kill-timeout', seconds) });
+    expect((await checked(job('4s'))).verdicts).toEqual([]);
+    expect((await checked(job('6s'))).said).toContain('it is killed after 5s');
+  });
+
   test.for([
     ['run and its flags', { config: RUN }, '20s (--shutdown-delay) + 30s (--kill-timeout) = 50s'],
     [

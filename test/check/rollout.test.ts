@@ -117,7 +117,8 @@ describe('a rollout that stops every pod', () => {
     [recreate, 'warning'],
     [{ ...recreate, replicas: 1 }, undefined],
     [{ ...recreate, ...volume }, undefined],
-    [updating('StatefulSet', '99%'), 'error'],
+    [updating('StatefulSet', '100%'), 'error'],
+    [updating('StatefulSet', '99%'), undefined],
     [updating('DaemonSet', '100%'), 'warning'],
     [updating('DaemonSet', 3), undefined],
   ])('%j', async (options, severity) => {

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { blocksOf } from '../docs/examples.ts';
 import { lastcall, scratchFolder } from '../support/processes.ts';
-import { checked } from './inputs.ts';
+import { checked, deployment } from './inputs.ts';
 
 const RUN = 'lastcall run --shutdown-delay 20s --kill-timeout 30s -- node server.js';
 const TOO_SHORT = ['error kill-time-too-short'];
@@ -64,13 +64,43 @@ describe('a Compose service', () => {
       'b.env': '\uFEFFLASTCALL_GRACE_PERIOD="90s"\r\n',
     });
     expect(findings.map(({ object, line, message }) => `${object}:${line} ${message}`).toSorted()).toEqual([
-      expect.stringMatching(/^service\/a:2 .* 40s \(the longest stop of group.yaml\)/),
+      expect.stringMatching(/^service\/a:2 .* 10s \(the group file's shutdown_delay\) \+ 30s .* = 40s/),
       expect.stringMatching(/^service\/b:7 .* 90s \(LASTCALL_GRACE_PERIOD\)/),
     ]);
     const patient = compose({ command: RUN, stop_grace_period: '1m' });
     expect((await checked(patient, { nodeDeadlineMs: 30_000 })).verdicts).toEqual([
       'error stop-outlasts-deadline',
     ]);
+  });
+});
+
+describe('the waits of a group file are those that run would use', () => {
+  const TASKS = 'tasks:\n  app: { command: [node] }\n';
+  const CASES = [
+    ['a delay flag', '--shutdown-delay 40s', {}, 'shutdown_delay: 1s', 70],
+    ['a platform flag', '--platform gcp', {}, '', 125],
+    ['a delay variable', '', { LASTCALL_SHUTDOWN_DELAY: '40s' }, '', 70],
+    ['a timeout variable', '', { LASTCALL_SHUTDOWN_TIMEOUT: '90s' }, '', 90],
+    ['a deadline in the file and a variable', '', { LASTCALL_GRACE_PERIOD: '5s' }, 'deadline: 25s', 25],
+    ['a deadline in the file and a flag', '--deadline 20s', {}, 'deadline: 25s', 20],
+  ];
+
+  test.for(CASES)('with %s', async ([, flags, env, setting, seconds]) => {
+    const cwd = scratchFolder();
+    const group = `${setting}\n${TASKS}`;
+    const args = `run -f group.yaml ${flags}`.trim().split(' ');
+    writeFileSync(join(cwd, 'group.yaml'), group);
+    const { stdout } = await lastcall([...args, '--dry-run', '-o', 'json'], { cwd, env });
+    expect(JSON.parse(stdout).timeline.durationMs).toBe(seconds * 1000);
+
+    const command = ['lastcall', ...args];
+    const variables = Object.entries(env).map(([name, value]) => ({ name, value }));
+    const compose = JSON.stringify({ services: { web: { command, environment: env } } });
+    for (const input of [compose, [deployment({ grace: 10, app: { command, env: variables } })]]) {
+      const { findings } = await checked({ 'app.yaml': input, 'group.yaml': group });
+      const tooShort = findings.find(({ rule }) => rule.endsWith('too-short'));
+      expect(tooShort?.message).toMatch(new RegExp(`(?:takes?|=) ${seconds}s(?: \\([^)]*\\))?,? but`));
+    }
   });
 });
 

@@ -1,7 +1,13 @@
 import { inSeconds, type Figure } from '../../budget/figure.ts';
 import { FIGURES } from '../../budget/figures.ts';
-import type { Outcome, Phase, Span, Timeline } from '../../lib/timeline/timeline.ts';
-import { limitSpans } from '../settings.ts';
+import {
+  endOf,
+  span,
+  type Outcome,
+  type Phase,
+  type Span,
+  type Timeline,
+} from '../../lib/timeline/timeline.ts';
 import type { StopContext } from './rules/context.ts';
 import { writeGrace } from './rules/grace.ts';
 import type { ContainerStop } from './stop.ts';
@@ -11,36 +17,18 @@ export function podTimeline({ linked, admitted, limits }: StopContext): Timeline
   const { workload, paths } = linked;
   const { pod, stop } = admitted;
   const graceMs = pod.graceMs.value;
-  const traffic = paths.map(({ description, lateRequests }): Span => {
-    const what = 'requests keep coming';
-    return {
-      phase: 'withdraw',
-      subject: description,
-      what,
-      startMs: 0,
-      endMs: lateRequests.ms,
-      outcome: 'done',
-    };
-  });
+  const traffic = paths.map((path) =>
+    span('withdraw', path.description, 'requests keep coming', 0, path.lateRequests.ms),
+  );
   const spans = [...traffic, ...stop.containers.flatMap((container) => spansOf(container, graceMs))];
   const deadlineMs = Math.min(graceMs, ...limits.filter(({ certain }) => certain).map(({ ms }) => ms));
-  const kill = `SIGKILL at ${writeGrace(admitted)}`;
-  return {
-    title: `${workload.object}: the longest stop that its settings allow`,
-    deadlineMs,
-    spans: [
-      ...spans,
-      {
-        phase: 'release',
-        subject: 'grace period',
-        what: kill,
-        startMs: graceMs,
-        endMs: graceMs,
-        outcome: 'done',
-      },
-      ...limitSpans(limits, Math.max(graceMs, ...spans.map(({ endMs }) => endMs))),
-    ],
-  };
+  const kill = span('release', 'grace period', `SIGKILL at ${writeGrace(admitted)}`, graceMs, 0);
+  // A limit beyond the end of the picture would squash it.
+  const endMs = Math.max(graceMs, endOf({ spans }));
+  const near = new Map(limits.filter(({ ms }) => ms <= endMs).map(({ source, ms }) => [source, ms]));
+  const marks = Array.from(near, ([source, ms]) => span('release', 'node', source, ms, 0, 'forced'));
+  const title = `${workload.object}: the longest stop that its settings allow`;
+  return { title, deadlineMs, spans: [...spans, kill, ...marks] };
 }
 
 function spansOf(stop: ContainerStop, graceMs: number): Span[] {

@@ -1,6 +1,7 @@
+import { allGiven } from '../../budget/figure.ts';
 import { FIGURES } from '../../budget/figures.ts';
 import { highest } from '../collections.ts';
-import { allGiven, type ContainerStop, type PodStop } from './stop.ts';
+import type { ContainerStop, PodStop } from './stop.ts';
 
 /** The way in which a grace period is too short, and the container that suffers most. */
 export interface GraceShortfall {

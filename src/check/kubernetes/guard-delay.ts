@@ -1,13 +1,12 @@
 // The shutdown delay that `guard` gives a new pod. `check` calls the same code to know what will be added.
 import { wholeSeconds } from '../../budget/figure.ts';
 import { LOAD_BALANCERS } from '../../budget/figures.ts';
-import { SECOND } from '../../lib/time/duration.ts';
+import { SECOND, tryParseDuration } from '../../lib/time/duration.ts';
 import { spotNoticeOn } from '../../budget/limits.ts';
-import { Field } from '../field.ts';
+import { liveField } from '../field.ts';
 import { SHUTDOWN_DELAY } from './annotations.ts';
 import type { Workload } from './model.ts';
 import { demandedSpot, mayRunOn, spotOfPool, type Spot } from './placement.ts';
-import { durationOf } from './programs.ts';
 import { workloadOf } from './read/workload.ts';
 import { stopOf, type PodStop } from './stop.ts';
 import { missingDelays } from './traffic/delay.ts';
@@ -75,7 +74,7 @@ function wantedDelay(
 ): { ms: number; reason: string; warning?: string } {
   const written =
     workload.annotations[SHUTDOWN_DELAY] ?? index.namespaceOf(workload)?.annotations[SHUTDOWN_DELAY];
-  const annotatedMs = durationOf(written);
+  const annotatedMs = tryParseDuration(written);
   if (annotatedMs !== undefined) return { ms: annotatedMs, reason: `${SHUTDOWN_DELAY} is ${written}` };
   let warning =
     written === undefined ? undefined : `${SHUTDOWN_DELAY} is not a duration such as 20s, and was ignored`;
@@ -108,8 +107,4 @@ function spareUnderSpotNotice({ placement, graceMs }: Workload, index: TrafficIn
     if (spot) return Math.max(spareMs(spot), LOAD_BALANCERS.kubernetes.propagation.ms);
   }
   return Infinity;
-}
-
-function liveField(value: object): Field {
-  return new Field({ file: '', value, lineOf: () => 0 });
 }

@@ -7,7 +7,7 @@ import { advise, type Advice } from './advice/advice.ts';
 import { patchFor } from './advice/patch.ts';
 import { podTimeline } from './explain.ts';
 import { link, type Linked, type Links } from './links.ts';
-import type { DisruptionBudget, Manifests } from './model.ts';
+import type { DisruptionBudget } from './model.ts';
 import { NodeLimits } from './node-limits.ts';
 import { checkCleanup } from './rules/cleanup.ts';
 import type { StopContext } from './rules/context.ts';
@@ -38,16 +38,13 @@ const STOP_RULES = [
 ];
 
 /** Applies every Kubernetes rule. Returns a way to draw each workload's stop, and to patch it. */
-export function judgeManifests(
-  { manifests, problems }: Inventory,
-  flags: Settings,
-  findings: Findings,
-): CheckedWorkload[] {
+export function judgeManifests(inventory: Inventory, flags: Settings, findings: Findings): CheckedWorkload[] {
+  const { manifests } = inventory;
   const settings = { ...flags, platform: flags.platform ?? manifests.platform };
   const links = link(manifests, settings.platform);
   const holds = holdLimits(settings, manifests.holders, manifests.hookTimeouts, findings);
   const nodes = new NodeLimits(settings, manifests, holds);
-  const blocking = judgeBudgets(links, manifests, problems.length > 0, findings);
+  const blocking = judgeBudgets(links, inventory, findings);
 
   for (const linked of links.workloads) {
     const { workload, budgets } = linked;
@@ -82,11 +79,10 @@ export function judgeManifests(
 /** Returns the budgets that block every eviction. */
 function judgeBudgets(
   links: Links,
-  manifests: Manifests,
-  someUnread: boolean,
+  { manifests, problems }: Inventory,
   findings: Findings,
 ): Set<DisruptionBudget> {
-  const isPartial = links.workloads.length === 0 || someUnread;
+  const isPartial = links.workloads.length === 0 || problems.length > 0;
   const blocking = new Set<DisruptionBudget>();
   for (const selection of links.selections) {
     const { budget } = selection;

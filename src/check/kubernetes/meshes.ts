@@ -1,11 +1,11 @@
 // The proxies that a mesh adds to a pod, which its manifest does not show.
-import { documented, given, type Figure } from '../../budget/figure.ts';
+import { documented, figureOf, given, type Figure } from '../../budget/figure.ts';
 import { FIGURES } from '../../budget/figures.ts';
+import { tryParseDuration } from '../../lib/time/duration.ts';
+import type { Waits } from '../own-waits.ts';
 import type { Container, TextMap, Workload } from './model.ts';
 import { NO_HOOK } from './prestop.ts';
-import { durationOf, figureOf } from './programs.ts';
 import type { Namespace } from './traffic/model.ts';
-import type { Waits } from './waits.ts';
 
 export interface InjectedProxy {
   name: string;
@@ -112,7 +112,7 @@ function linkerd(
   const setting = (key: string) => annotations[key] ?? namespace?.annotations[key];
   const inject = setting('linkerd.io/inject');
   if ((inject !== 'enabled' && inject !== 'ingress') || hostNetwork) return undefined;
-  const sleepMs = durationOf(setting(LINKERD_WAIT));
+  const sleepMs = tryParseDuration(setting(LINKERD_WAIT));
   const grace = figureOf(setting(LINKERD_GRACE), LINKERD_GRACE);
   return {
     name: 'linkerd-proxy',

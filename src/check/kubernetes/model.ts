@@ -3,6 +3,7 @@ import type { Figure } from '../../budget/figure.ts';
 import type { Platform } from '../../budget/platform.ts';
 import type { Path } from '../../lib/input/document.ts';
 import type { Targets } from '../../lib/kubernetes/load-balancer-targets.ts';
+import type { Taint } from '../../lib/kubernetes/objects.ts';
 import type { Selector } from '../../lib/kubernetes/selector.ts';
 import type { GroupFile } from '../../run/schema.ts';
 import type { Line, Subject } from '../finding.ts';
@@ -161,7 +162,7 @@ export interface Pool {
   open: boolean;
   /** What a pool allows for the labels that are not in `labels`. */
   requirements?: Selector;
-  taints: { key: string; value: string; effect: string }[];
+  taints: Taint[];
   limits: Limit[];
 }
 

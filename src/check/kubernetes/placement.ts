@@ -1,4 +1,6 @@
 import type { Platform } from '../../budget/platform.ts';
+import type { Taint } from '../../lib/kubernetes/objects.ts';
+import { tolerates } from '../../lib/kubernetes/pods.ts';
 import { matches, type Selector } from '../../lib/kubernetes/selector.ts';
 import type { Placement, Pool } from './model.ts';
 
@@ -49,7 +51,7 @@ export function refusesSpot({ terms }: Placement): boolean {
   return terms.every((term) => term.some(refuses));
 }
 
-export function mayRunOn({ terms, tolerations }: Placement, pool: Pool): boolean {
+export function mayRunOn(placement: Placement, pool: Pool): boolean {
   const { labels, open, taints, requirements = [] } = pool;
   const canHold = (requirement: Selector[number]) => {
     const { key } = requirement;
@@ -61,13 +63,6 @@ export function mayRunOn({ terms, tolerations }: Placement, pool: Pool): boolean
     const wanted = requirement.operator === 'In' ? requirement.values : undefined;
     return wanted?.some((value) => matches(ofPool, { [key]: value })) ?? true;
   };
-  const tolerated = (taint: Pool['taints'][number]) =>
-    taint.effect === 'PreferNoSchedule' ||
-    tolerations.some(
-      ({ key, operator, value = '', effect }) =>
-        (!effect || effect === taint.effect) &&
-        (!key || key === taint.key) &&
-        (operator === 'Exists' || value === taint.value),
-    );
-  return taints.every(tolerated) && terms.some((term) => term.every(canHold));
+  const tolerated = (taint: Taint) => taint.effect === 'PreferNoSchedule' || tolerates(placement, taint);
+  return taints.every(tolerated) && placement.terms.some((term) => term.every(canHold));
 }

@@ -1,4 +1,5 @@
 import { HOUR, MINUTE, SECOND } from '../../lib/time/duration.ts';
+import { isShellProgram } from '../../run/shell.ts';
 import { commandsOf, UNKNOWN_WORD, type ShellCommand } from './shell.ts';
 
 /** What can be known of a preStop hook without running it. Its sleeps are a lower bound. */
@@ -27,7 +28,6 @@ export const OPAQUE_HOOK: Hook = { ...NO_HOOK, openEnded: true, delayUnknown: tr
 const LONGEST_SCRIPT = 64 * 1024;
 const DEEPEST_SHELL = 3;
 const UNIT_MS: Record<string, number> = { '': SECOND, s: SECOND, m: MINUTE, h: HOUR, d: 24 * HOUR };
-const SHELL = /^(?:ba|da|a|z|k)?sh$/;
 const PREFIX = /^(?:exec|command|env|busybox|nohup|\w+=[^]*)$/;
 const INSTANT = /^(?:|:|true|echo|printf|touch|rm|mv|mkdir|date|set|export|cd|sync|logger)$/;
 const OPENS = /^(?:if|while|until|for|\{)$/;
@@ -70,7 +70,7 @@ class HookReader {
   command(argv: string[], shells: number): void {
     const [name, ...args] = withoutPrefixes(argv);
     const sleepMs = name === 'sleep' ? sleepOf(args) : undefined;
-    const flag = SHELL.test(name) ? args.findIndex((arg) => /^-[a-z]*c[a-z]*$/.test(arg)) : -1;
+    const flag = isShellProgram(name) ? args.findIndex((arg) => /^-[a-z]*c[a-z]*$/.test(arg)) : -1;
     const [script, ...ignored] =
       flag < 0 ? [] : args.slice(flag + 1).filter((arg) => !/^-[a-z-]*$/.test(arg));
     if (sleepMs !== undefined) {

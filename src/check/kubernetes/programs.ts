@@ -1,5 +1,3 @@
-import { given, type Figure } from '../../budget/figure.ts';
-import { tryParseDuration } from '../../lib/time/duration.ts';
 import type { Container } from './model.ts';
 
 const DATABASES = [
@@ -61,19 +59,9 @@ export function ownArguments(argv: string[]): string[] {
 /** The value of `--name=value` or `--name value`, or `true` for a switch. The last one counts. */
 export function flagOf({ argv }: Pick<Container, 'argv'>, name: string): string | undefined {
   const own = ownArguments(argv);
-  const index = own.findLastIndex((word) => word.split('=', 1)[0]?.replace(/^--?/, '--') === `--${name}`);
+  const index = own.findLastIndex((word) => word.split('=', 1)[0]?.replace(/^--?/, '--') === name);
   const [flag, next] = index < 0 ? [] : own.slice(index);
   if (flag === undefined) return undefined;
   if (flag.includes('=')) return flag.slice(flag.indexOf('=') + 1);
   return next === undefined || next.startsWith('--') ? 'true' : next;
-}
-
-export function durationOf(text: string | undefined): number | undefined {
-  return text === undefined ? undefined : tryParseDuration(text);
-}
-
-/** A duration that the user has written, if it is one. */
-export function figureOf(text: string | undefined, source: string): Figure | undefined {
-  const ms = durationOf(text);
-  return ms === undefined ? undefined : given(ms, source);
 }

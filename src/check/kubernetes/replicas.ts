@@ -2,6 +2,7 @@
 import { asksToReplaceFirst, deploymentLimits } from '../../hosts/kubernetes/workload/limits.ts';
 import type { Linked } from './links.ts';
 import type { Amount, Workload } from './model.ts';
+import { DAEMON_LABEL, JOB_LABEL } from './read/workload.ts';
 import { isMetricsPort, requestPaths } from './traffic/paths.ts';
 
 export const isJob = ({ workload }: Linked): boolean =>
@@ -72,4 +73,19 @@ export function overlapsInRollout(linked: Linked): boolean {
   const { workload, autoscaler, patched, rescaled } = linked;
   const isAlone = workload.replicas?.value === 1 && !autoscaler && !patched && !rescaled;
   return !isAlone || allowsSurge(workload);
+}
+
+/** Its owner has no scale, so one of its pods keeps a budget from counting any. */
+export const isUnscalable = (linked: Linked): boolean =>
+  isJob(linked) || linked.workload.kind === 'DaemonSet';
+
+/** A sentence to add to a fix, if a budget selects such pods. Each has a label that no other pod has. */
+export function leaveOutUnscalable(selected: Linked[]): string {
+  const labels = new Set(
+    selected.filter(isUnscalable).map((linked) => (isJob(linked) ? JOB_LABEL : DAEMON_LABEL)),
+  );
+  const expressions = Array.from(labels, (key) => `{ key: ${key}, operator: DoesNotExist }`);
+  return labels.size === 0
+    ? ''
+    : ` Add matchExpressions: [${expressions.join(', ')}] to the budget's selector.`;
 }

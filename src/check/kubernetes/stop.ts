@@ -1,8 +1,9 @@
-import { given, inSeconds, type Figure } from '../../budget/figure.ts';
-import { highest, sumOf } from '../collections.ts';
+import { given, totalMs, type Figure } from '../../budget/figure.ts';
+import { highest } from '../collections.ts';
+import type { Waits } from '../own-waits.ts';
 import type { Container, TextMap, Workload } from './model.ts';
 import { NO_HOOK, type Hook } from './prestop.ts';
-import { helperKind, waitsOf, type HelperKind, type Waits } from './waits.ts';
+import { helperKind, waitsOf, type HelperKind } from './waits.ts';
 
 export interface ContainerStop extends Waits {
   container: Container;
@@ -87,13 +88,3 @@ export function isKnown(stop: PodStop): boolean {
   const bounded = stop.containers.every(({ hook, openEnded }) => !hook.openEnded && !openEnded);
   return bounded && applicationsOf(stop).some(({ timeouts }) => timeouts !== undefined);
 }
-
-/** Such as `10s (preStop) + 30s (--kill-timeout) = 40s`. */
-export function writeSum(parts: Figure[]): string {
-  const terms = parts.map(({ ms, source }) => `${ms === Infinity ? 'for ever' : inSeconds(ms)} (${source})`);
-  const summed = parts.length > 1 && Number.isFinite(totalMs(parts));
-  return summed ? `${terms.join(' + ')} = ${inSeconds(totalMs(parts))}` : terms.join(' + ');
-}
-
-export const totalMs = (parts: Figure[]): number => sumOf(parts, ({ ms }) => ms);
-export const allGiven = (parts: Figure[]): boolean => parts.every(({ basis }) => basis === 'given');

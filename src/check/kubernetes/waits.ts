@@ -1,32 +1,16 @@
-import { BUDGET_VARIABLES } from '../../budget/environment.ts';
-import { documented, estimated, type Figure } from '../../budget/figure.ts';
+import { documented, figureOf } from '../../budget/figure.ts';
 import { FIGURES } from '../../budget/figures.ts';
-import { SECOND } from '../../lib/time/duration.ts';
-import { fitToDeadline } from '../../run/fit-to-deadline.ts';
-import { groupOf } from '../../run/group.ts';
-import { planStop, worstCaseMs } from '../../run/plan.ts';
-import type { GroupFile } from '../../run/schema.ts';
 import { highest } from '../collections.ts';
-import { ownWaitsOf } from '../own-waits.ts';
+import { ownWaitsOf, type Waits } from '../own-waits.ts';
 import { APP_DELAY, APP_TIMEOUT } from './annotations.ts';
 import { ISTIO_CONFIG, istioWaits } from './meshes.ts';
 import type { Container, TextMap, Workload } from './model.ts';
-import { durationOf, figureOf, flagOf } from './programs.ts';
+import { flagOf } from './programs.ts';
 
 const NGINX_TIMEOUT = 'worker-shutdown-timeout';
 export const NGINX_DELAY_FLAG = '--shutdown-grace-period';
 
 const TRAEFIK_TIMEOUT = documented(10, "Traefik's default graceTimeOut");
-
-/** What a container's process does between SIGTERM and its exit. */
-export interface Waits {
-  /** It still accepts requests. */
-  delay?: Figure;
-  /** Then it finishes its work. Absent if nothing says how long that takes. */
-  timeouts?: Figure[];
-  /** It waits for something that the manifest does not show, and may serve meanwhile. */
-  openEnded?: boolean;
-}
 
 export type HelperKind = 'proxy' | 'log shipper';
 
@@ -52,7 +36,7 @@ export function waitsOf(container: Container, workload: Workload, settings: Text
 }
 
 function programWaits(container: Container, workload: Workload, settings: TextMap): Waits {
-  const flag = (name: string) => figureOf(flagOf(container, name.slice(2)), name);
+  const flag = (name: string) => figureOf(flagOf(container, name), name);
   switch (container.program) {
     case 'istio':
       // As a native sidecar it drains in its preStop hook, and exits as soon as its turn comes.
@@ -95,29 +79,10 @@ function lastcallWaits({ argv, image, groupFile }: Container, env: TextMap): Wai
   if (argv.length === 0 && Object.keys(env).length === 0) return {};
   // The kubelet fills in $(NAME) before the program sees its arguments.
   const fill = (word: string) => word.replaceAll(/\$\((\w+)\)/g, (whole, name: string) => env[name] ?? whole);
-  const own = ownWaitsOf({ argv: argv.map(fill), image, env });
+  const own = ownWaitsOf({ argv: argv.map(fill), image, env }, () => groupFile);
   if (!own) return {};
   const { delay, timeouts, deadline, openEnded } = own;
-  if (groupFile) return groupWaits(groupFile, env, deadline);
   // The library may take all the time that it is told it has.
   const untilDeadline = deadline && [{ ...deadline, ms: Math.max(deadline.ms - (delay?.ms ?? 0), 0) }];
   return { delay, timeouts: timeouts ?? untilDeadline, openEnded };
-}
-
-/** A worst case, in which every task takes its whole timeout and no balancer lets go early. */
-function groupWaits(file: GroupFile, env: TextMap, deadline: Figure | undefined): Waits {
-  const group = groupOf(file, {
-    delayMs: durationOf(env[BUDGET_VARIABLES.delayMs]),
-    inFlightMs: durationOf(env[BUDGET_VARIABLES.inFlightMs]),
-  });
-  // The flag wins over the file, and the file over the variable.
-  const deadlineMs = deadline?.source === '--deadline' ? deadline.ms : (group.deadlineMs ?? deadline?.ms);
-  const plan = fitToDeadline(planStop(group), deadlineMs);
-  const { delayMs } = plan.pause;
-  return {
-    delay: estimated(delayMs / SECOND, "the group file's shutdown_delay"),
-    timeouts: [
-      estimated((worstCaseMs(plan) - delayMs) / SECOND, "the longest stop of the group file's tasks"),
-    ],
-  };
 }

@@ -1,4 +1,5 @@
 import { FIGURES } from '../../budget/figures.ts';
+import { planStop, type StopPlan } from '../../run/plan.ts';
 import type { Field } from '../field.ts';
 import { IGNORE, ignoredBy, type Subject } from '../finding.ts';
 import { stateOf } from './state.ts';
@@ -80,4 +81,18 @@ function proxyOf(service: Field, tasks: NomadTask[]): NomadTask[] {
   const overrides = service.at('Connect', 'SidecarTask');
   const delayMs = durationAt(overrides.at('ShutdownDelay'), FIGURES.nomadConnectDelay.ms);
   return [{ ...taskOf(overrides), name, role: 'sidecar', delayMs }];
+}
+
+/** What is unknown counts as nothing, so the plan is never longer than the stop can be. */
+export function planOf({ delayMs = 0, tasks }: NomadGroup, capMs: number): StopPlan {
+  return planStop({
+    shutdownDelayMs: delayMs,
+    tasks: tasks.map(({ name, role, killSignal, killTimeoutMs = 0, ...task }) => ({
+      name,
+      role,
+      killSignal,
+      shutdownDelayMs: task.delayMs ?? 0,
+      killTimeoutMs: role === 'poststop' ? 0 : Math.min(killTimeoutMs, capMs),
+    })),
+  });
 }

@@ -1,12 +1,10 @@
-import { inSeconds, type Figure } from '../../budget/figure.ts';
+import { inSeconds } from '../../budget/figure.ts';
 import { LOAD_BALANCERS } from '../../budget/figures.ts';
-import { planStop, worstCaseMs, type StopPlan } from '../../run/plan.ts';
-import { checkDeadline, planTimeline } from '../deadline.ts';
+import { checkStopPlan, type GroupContext } from '../deadline.ts';
 import type { Findings, Gap } from '../finding.ts';
-import type { GroupFile } from '../group-file.ts';
 import type { CheckedWorkload } from '../inventory.ts';
-import type { Limit } from '../settings.ts';
-import type { NomadGroup } from './job.ts';
+import { ownWaitsOf } from '../own-waits.ts';
+import { planOf, type NomadGroup } from './job.ts';
 import { checkKillTimeouts } from './kill-timeouts.ts';
 import type { NomadTask } from './task.ts';
 
@@ -16,59 +14,22 @@ const EXPRESSION_UNKNOWN: Gap = {
 };
 const POSTSTOP_UNKNOWN: Gap = { what: 'how long a poststop task runs' };
 
-/** `limits` are the machine's. A drain's deadline is not among them: it starts a stop, but never shortens one. */
-export function judgeNomadGroup(
-  group: NomadGroup,
-  { cap, groupFiles }: { cap: Figure; groupFiles: GroupFile[] },
-  limits: Limit[],
-  findings: Findings,
-): CheckedWorkload {
+/** A drain's deadline is not among the limits: it starts a stop, but never shortens one. */
+export function judgeNomadGroup(group: NomadGroup, context: GroupContext): CheckedWorkload {
+  const { findings, maxKillTimeout } = context;
   findings.checkIgnored(group);
   if (group.incomplete) findings.unknown(group, EXPRESSION_UNKNOWN);
   if (group.tasks.some(({ role }) => role === 'poststop')) findings.unknown(group, POSTSTOP_UNKNOWN);
-  const longestFor = (task: NomadTask) => longestKillTimeout(task, group, cap, limits);
-  checkKillTimeouts(group, { cap, groupFiles, longestFor }, findings);
+  checkKillTimeouts(group, context);
   checkServices(group, findings);
   checkCount(group, findings);
-  const plan = planOf(group, cap.ms);
-  checkDeadline(group, plan, limits, findings);
-  return { object: group.object, file: group.file, draw: () => planTimeline(group, plan, limits) };
-}
-
-/** What is unknown counts as nothing, so the plan is never longer than the stop can be. */
-function planOf({ delayMs = 0, tasks }: NomadGroup, capMs: number): StopPlan {
-  return planStop({
-    shutdownDelayMs: delayMs,
-    tasks: tasks.map(({ name, role, killSignal, killTimeoutMs = 0, ...task }) => ({
-      name,
-      role,
-      killSignal,
-      shutdownDelayMs: task.delayMs ?? 0,
-      killTimeoutMs: role === 'poststop' ? 0 : Math.min(killTimeoutMs, capMs),
-    })),
-  });
-}
-
-/** With the machine's whole time as its timeout, the task is the slowest of its stage, and the excess is the rest. */
-function longestKillTimeout(
-  task: NomadTask,
-  group: NomadGroup,
-  cap: Figure,
-  limits: Limit[],
-): number | undefined {
-  if (limits.length === 0) return undefined;
-  const limitMs = Math.min(...limits.map(({ ms }) => ms));
-  const tasks = group.tasks.map((each) => ({
-    ...each,
-    killTimeoutMs: each === task ? limitMs : Math.min(each.killTimeoutMs ?? 0, cap.ms),
-  }));
-  const excessMs = worstCaseMs(planOf({ ...group, tasks }, Infinity)) - limitMs;
-  return limitMs - excessMs;
+  return checkStopPlan(group, planOf(group, maxKillTimeout.ms), context);
 }
 
 /** It neither waits before its signal, nor keeps serving after it under lastcall. */
-function stopsAtOnce({ delayMs, ownWaits }: NomadTask): boolean {
-  return delayMs === 0 && !ownWaits?.delay?.ms && ownWaits?.groupFile === undefined;
+function stopsAtOnce({ delayMs, launch }: NomadTask): boolean {
+  const waits = ownWaitsOf(launch);
+  return delayMs === 0 && !waits?.delay?.ms && waits?.groupFile === undefined;
 }
 
 /** Nomad deregisters a group's services before the group's delay, and a task's after it. */
@@ -78,7 +39,6 @@ function checkServices(group: NomadGroup, findings: Findings): void {
   const unprotected = (services: string[], line: number, when: string, where: string) =>
     findings.add(group, {
       rule: 'unprotected-service',
-      certain: false,
       line,
       message: `The service${services.length === 1 ? ` ${services.join()} is` : `s ${services.join(', ')} are`} deregistered in the instant that ${when}`,
       fix: `Set ${delay}, or what your load balancer needs, on ${where}.`,
@@ -101,7 +61,6 @@ function checkCount(group: NomadGroup, findings: Findings): void {
   if (group.state !== undefined) {
     findings.add(group, {
       rule: 'single-replica',
-      certain: false,
       note: true,
       message: `It has a count of 1, so ${down}. It ${group.state}, so a higher count would split its data.`,
       fix: "Drain its node when a short outage is acceptable, or set up the application's own replication.",
@@ -111,7 +70,6 @@ function checkCount(group: NomadGroup, findings: Findings): void {
   const scaling = group.maxCount === 1 ? ', and max = 2 in its scaling block' : '';
   findings.add(group, {
     rule: 'single-replica',
-    certain: false,
     message: `It has a count of 1, so ${down}.`,
     fix: `If two copies can run side by side, set count = 2${scaling}.`,
   });

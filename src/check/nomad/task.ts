@@ -2,7 +2,6 @@ import { FIGURES } from '../../budget/figures.ts';
 import { tryParseDuration } from '../../lib/time/duration.ts';
 import { roleOf, type Role } from '../../run/plan.ts';
 import type { Field } from '../field.ts';
-import { ownWaitsOf, type OwnWaits } from '../own-waits.ts';
 import type { Launch } from '../run-call.ts';
 import { variablesInText } from '../services/service.ts';
 
@@ -18,13 +17,13 @@ export interface NomadTask {
   killSignal: string;
   killTimeoutMs?: number;
   killTimeoutLine: number;
-  /** What lastcall does inside the task, after the signal. */
-  ownWaits?: OwnWaits;
+  launch: Launch;
 }
 
 export function taskOf(task: Field): NomadTask {
   const hook = task.at('Lifecycle', 'Hook').text();
   const lifecycle = hook ? { hook, sidecar: isTrue(task.at('Lifecycle', 'Sidecar')) } : undefined;
+  const killTimeoutMs = durationAt(task.at('KillTimeout'), 0);
   return {
     name: task.at('Name').text() ?? '',
     line: task.line(),
@@ -32,9 +31,10 @@ export function taskOf(task: Field): NomadTask {
     services: task.at('Services').items().map(serviceName),
     delayMs: durationAt(task.at('ShutdownDelay'), 0),
     killSignal: task.at('KillSignal').text() || 'signal',
-    killTimeoutMs: durationAt(task.at('KillTimeout'), FIGURES.nomadKillTimeout.ms),
+    // Nomad takes a zero as unset.
+    killTimeoutMs: killTimeoutMs === 0 ? FIGURES.nomadKillTimeout.ms : killTimeoutMs,
     killTimeoutLine: task.at('KillTimeout').line(),
-    ownWaits: ownWaitsOf(launchOf(task)),
+    launch: launchOf(task),
   };
 }
 

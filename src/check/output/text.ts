@@ -1,7 +1,6 @@
 import { groupBy } from '../../lib/collections/group-by.ts';
 import type { Paint } from '../../lib/timeline/terminal.ts';
-import { harmless } from '../../lib/timeline/text.ts';
-import { counted } from '../collections.ts';
+import { counted, harmless } from '../../lib/timeline/text.ts';
 import type { Finding } from '../finding.ts';
 
 export interface Tally {
@@ -22,9 +21,8 @@ export function findingsAsText(findings: Finding[], paint: Paint): string {
   return blocks.map((lines) => `${lines.join('\n')}\n`).join('\n');
 }
 
-function linesOf(heading: string, group: Finding[], paint: Paint): string[] {
+function linesOf(heading: string, group: [Finding, ...Finding[]], paint: Paint): string[] {
   const [first] = group;
-  if (!first) return [];
   const label = paint(STYLES[first.severity], heading);
   const { message, fix } = first;
   if (first.rule === 'unknown') {

@@ -1,11 +1,12 @@
 import { dirname, resolve } from 'node:path';
-import { documented, given } from '../../budget/figure.ts';
+import { documented, given, wholeSeconds, type Figure } from '../../budget/figure.ts';
 import { isRecord } from '../../lib/input/document.ts';
 import { tryParseDuration } from '../../lib/time/duration.ts';
 import type { Field } from '../field.ts';
 import { IGNORE, ignoredBy } from '../finding.ts';
+import type { KillTime } from '../kill-time.ts';
 import { commandsOf } from '../kubernetes/shell.ts';
-import { variablesInFile, type ManagedService } from './service.ts';
+import { splitAssignments, variablesInFile, type ManagedService } from './service.ts';
 
 const DEFAULT_GRACE = documented(10, "Compose's default stop_grace_period");
 const SERVICE_KEYS = ['image', 'build', 'extends', 'command', 'entrypoint', 'stop_grace_period'];
@@ -25,7 +26,6 @@ export function composeServicesIn(root: Field): ManagedService[] {
 
 function serviceOf(name: string, service: Field): ManagedService {
   const { file } = service.document;
-  const grace = service.at('stop_grace_period');
   const envFiles = envFilesOf(service.at('env_file')).map((path) =>
     variablesInFile(resolve(dirname(file), path)),
   );
@@ -39,15 +39,20 @@ function serviceOf(name: string, service: Field): ManagedService {
     line: service.line(),
     ignored: ignoredBy(pairsOf(service.at('labels'))[IGNORE]),
     launch: { argv, image: service.at('image').text(), env },
-    killTime: grace.present ? graceOf(grace) : DEFAULT_GRACE,
-    killTimeLine: grace.line(),
-    killTimeCertain: grace.present || !service.at('extends').present,
-    killTimeSetting: (seconds) => `stop_grace_period: ${seconds}s`,
+    killTime: killTimeOf(name, service),
     unreadVariables: envFiles.includes(undefined),
   };
 }
 
-function graceOf(field: Field): ManagedService['killTime'] {
+function killTimeOf(name: string, service: Field): KillTime | undefined {
+  const grace = service.at('stop_grace_period');
+  const time = grace.present ? graceOf(grace) : DEFAULT_GRACE;
+  const certain = grace.present || !service.at('extends').present;
+  const settingFor = (ms: number) => `stop_grace_period: ${wholeSeconds(ms)}s`;
+  return time && { name, time, line: grace.line(), certain, settingFor };
+}
+
+function graceOf(field: Field): Figure | undefined {
   const text = interpolated(field.text() ?? '');
   if (text.includes('$')) return undefined;
   const ms = tryParseDuration(text);
@@ -69,10 +74,8 @@ function wordsOf(command: Field): string[] {
 
 /** Variables and labels are a mapping, or a list of `NAME=value`. */
 function pairsOf(field: Field): Record<string, string> {
-  const pairs = isRecord(field.value)
-    ? Object.entries(field.textMap())
-    : field.texts().map((pair) => pair.split(/=(.*)/s));
-  return Object.fromEntries(pairs.map(([name = '', value = '']) => [name, interpolated(value)]));
+  const pairs = isRecord(field.value) ? field.textMap() : splitAssignments(field.texts());
+  return Object.fromEntries(Object.entries(pairs).map(([name, value]) => [name, interpolated(value)]));
 }
 
 function envFilesOf(field: Field): string[] {

@@ -1,13 +1,10 @@
-import { inSeconds, wholeSeconds } from '../../budget/figure.ts';
+import { inSeconds, totalMs } from '../../budget/figure.ts';
 import { planStop } from '../../run/plan.ts';
-import { checkDeadline, planTimeline } from '../deadline.ts';
-import type { Findings, Gap } from '../finding.ts';
-import type { GroupFile } from '../group-file.ts';
+import { checkStopPlan, type GroupContext } from '../deadline.ts';
+import type { Gap } from '../finding.ts';
 import type { CheckedWorkload } from '../inventory.ts';
 import { checkKillTime, needOf } from '../kill-time.ts';
-import { totalMs } from '../kubernetes/stop.ts';
 import { ownWaitsOf } from '../own-waits.ts';
-import type { Limit } from '../settings.ts';
 import type { ManagedService } from './service.ts';
 
 const VARIABLES_UNKNOWN: Gap = {
@@ -19,26 +16,16 @@ const KILL_TIME_UNKNOWN: Gap = {
 };
 
 /** Only lastcall's own waits are known of such a service, so one without them is passed over. */
-export function judgeService(
-  service: ManagedService,
-  groupFiles: GroupFile[],
-  limits: Limit[],
-  findings: Findings,
-): CheckedWorkload[] {
-  const waits = ownWaitsOf(service.launch);
+export function judgeService(service: ManagedService, context: GroupContext): CheckedWorkload[] {
+  const { findGroupFile, findings } = context;
+  const waits = ownWaitsOf(service.launch, findGroupFile);
   if (!waits) return [];
   const { name, killTime, signalsAll } = service;
-  const need = needOf(waits, groupFiles);
+  const need = needOf(waits);
   findings.checkIgnored(service);
   if (service.unreadVariables) findings.unknown(service, VARIABLES_UNKNOWN);
-
-  if (killTime) {
-    const settingFor = (ms: number) => service.killTimeSetting(wholeSeconds(ms));
-    const { killTimeLine: line, killTimeCertain: certain } = service;
-    checkKillTime(service, need, { name, time: killTime, line, certain, settingFor }, findings);
-  } else {
-    findings.unknown(service, KILL_TIME_UNKNOWN);
-  }
+  if (killTime) checkKillTime(service, need, killTime, findings);
+  else findings.unknown(service, KILL_TIME_UNKNOWN);
 
   if (signalsAll && waits.run && (need.delayMs > 0 || waits.groupFile !== undefined)) {
     const lost =
@@ -55,6 +42,5 @@ export function judgeService(
   const killTimeoutMs = Math.max(totalMs(need.parts) - need.delayMs, 0);
   const task = { name, role: 'leader', killSignal: 'signal', killTimeoutMs } as const;
   const plan = planStop({ shutdownDelayMs: need.delayMs, tasks: [task] });
-  checkDeadline(service, plan, limits, findings);
-  return [{ object: service.object, file: service.file, draw: () => planTimeline(service, plan, limits) }];
+  return [checkStopPlan(service, plan, context)];
 }

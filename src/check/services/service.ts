@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from 'node:fs';
 import { parseEnv } from 'node:util';
-import type { Figure } from '../../budget/figure.ts';
 import { decodeText } from '../../lib/input/source.ts';
 import type { Subject } from '../finding.ts';
+import type { KillTime } from '../kill-time.ts';
 import type { Launch } from '../run-call.ts';
 
 /** A process that Docker Compose or systemd stops with a signal, and kills some time later. */
@@ -10,12 +10,7 @@ export interface ManagedService extends Subject {
   name: string;
   launch: Launch;
   /** Absent where it is a variable with no default. */
-  killTime: Figure | undefined;
-  killTimeLine: number;
-  /** False where something that the input does not show may set another. */
-  killTimeCertain: boolean;
-  /** Writes the setting for a kill time, such as `stop_grace_period: 55s`. */
-  killTimeSetting: (seconds: number) => string;
+  killTime: KillTime | undefined;
   /** Present if the stop signal goes to every process at once, as under systemd's default KillMode. */
   signalsAll?: { line: number };
   /** It names a file of variables that is not there to read. */
@@ -40,4 +35,10 @@ export function variablesInFile(path: string): Record<string, string> | undefine
 export function variablesInText(text: string): Record<string, string> {
   const all = Object.entries(parseEnv(text)) as [string, string][];
   return Object.fromEntries(all.filter(([name]) => name.startsWith('LASTCALL_')));
+}
+
+/** Reads words of the form `NAME=value`. */
+export function splitAssignments(words: string[]): Record<string, string> {
+  const pairs = words.map((word) => word.split(/=(.*)/s));
+  return Object.fromEntries(pairs.map(([name = '', value = '']) => [name, value]));
 }

@@ -1,10 +1,10 @@
 import { basename } from 'node:path';
-import { documented, given, type Figure } from '../../budget/figure.ts';
+import { documented, given, wholeSeconds, type Figure } from '../../budget/figure.ts';
 import { InputError } from '../../lib/input/problem.ts';
 import type { Source } from '../../lib/input/source.ts';
 import { HOUR, MINUTE, SECOND } from '../../lib/time/duration.ts';
 import { ignoredBy } from '../finding.ts';
-import { variablesInFile, type ManagedService } from './service.ts';
+import { splitAssignments, variablesInFile, type ManagedService } from './service.ts';
 
 /** One `Key=value` of a [Service] section. */
 interface Setting {
@@ -43,17 +43,14 @@ export function systemdServiceIn(unit: Source, dropIns: Source[]): ManagedServic
   const line = settings.findLast(({ key, file }) => key === 'ExecStart' && file === unit.file)?.line ?? 1;
   const lineOf = (setting: Setting | undefined) => (setting?.file === unit.file ? setting.line : line);
 
-  const assignments = all('Environment').flatMap(wordsOf);
-  const env = Object.fromEntries(assignments.map((word) => word.split(/=(.*)/s, 2))) as Record<
-    string,
-    string
-  >;
+  const env = splitAssignments(all('Environment').flatMap(wordsOf));
   const envFiles = all('EnvironmentFile').map((path) => variablesInFile(path.replace(/^-/, '')));
   for (const variables of envFiles) Object.assign(env, variables);
   const command = (all('ExecStart').at(-1) ?? '').replace(/^[-@:+!]+/, '');
   const argv = wordsOf(command).flatMap((word) => expanded(word, env));
 
   const timeout = last('TimeoutStopSec', 'TimeoutSec');
+  const inDropIn = timeout && timeout.file !== unit.file ? ` in ${timeout.file}` : '';
   const killMode = last('KillMode');
   // ExecStop may do the signalling, and a container's processes are not in the unit's control group.
   const signalsAll =
@@ -68,12 +65,12 @@ export function systemdServiceIn(unit: Source, dropIns: Source[]): ManagedServic
     line,
     ignored: ignoredBy(...all('X-Lastcall-Ignore')),
     launch: { argv, env },
-    killTime: timeout?.value ? timeoutOf(timeout) : DEFAULT_TIMEOUT,
-    killTimeLine: lineOf(timeout),
-    killTimeCertain: Boolean(timeout?.value),
-    killTimeSetting: (seconds) => {
-      const inDropIn = timeout && timeout.file !== unit.file ? ` in ${timeout.file}` : '';
-      return `TimeoutStopSec=${seconds}${inDropIn}`;
+    killTime: {
+      name,
+      time: timeout?.value ? timeoutOf(timeout) : DEFAULT_TIMEOUT,
+      line: lineOf(timeout),
+      certain: Boolean(timeout?.value),
+      settingFor: (ms) => `TimeoutStopSec=${wholeSeconds(ms)}${inDropIn}`,
     },
     signalsAll: signalsAll ? { line: lineOf(killMode) } : undefined,
     unreadVariables: envFiles.includes(undefined),

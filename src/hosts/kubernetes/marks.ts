@@ -2,12 +2,7 @@ import { NTH_TAINTS } from '../../compat/nth/node-marks.ts';
 import type { NodeUpdate } from '../../core/host.ts';
 import { diesRegardless } from '../../core/notice.ts';
 import { asLabelValue } from '../../lib/kubernetes/labels.ts';
-
-export interface Taint {
-  key: string;
-  value?: string;
-  effect: string;
-}
+import type { Taint } from '../../lib/kubernetes/objects.ts';
 
 export interface MarkOptions {
   /** Adds aws-node-termination-handler's taint for each kind of notice, with this effect. */

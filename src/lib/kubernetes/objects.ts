@@ -25,6 +25,12 @@ export type Job = Stored<Generated.V1Job>;
 export type Lease = Stored<Generated.V1Lease>;
 export type DisruptionBudget = Stored<Generated.V1PodDisruptionBudget>;
 
+export interface Taint {
+  key: string;
+  value?: string;
+  effect: string;
+}
+
 export interface Page<T> {
   metadata: { resourceVersion: string; continue?: string };
   /** Some servers write an empty list as `null`. Items of built-in kinds have no `kind` or `apiVersion`. */

@@ -1,4 +1,5 @@
-import type { Pod } from './objects.ts';
+import type { V1Toleration } from '@kubernetes/client-node';
+import type { Pod, Taint } from './objects.ts';
 
 /** What the server gives a pod that names no grace period. */
 export const DEFAULT_GRACE_SECONDS = 30;
@@ -24,4 +25,13 @@ export function isMirror(pod: { metadata?: { annotations?: Record<string, string
 export function graceMsOf(pod: { spec?: { terminationGracePeriodSeconds?: number } }): number {
   const seconds = pod.spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS;
   return (seconds < 0 ? 1 : seconds) * 1000;
+}
+
+export function tolerates(pod: { tolerations: readonly V1Toleration[] }, taint: Taint): boolean {
+  return pod.tolerations.some(
+    ({ key, operator, value = '', effect }) =>
+      (!effect || effect === taint.effect) &&
+      (!key || key === taint.key) &&
+      (operator === 'Exists' || value === (taint.value ?? '')),
+  );
 }

@@ -24,7 +24,7 @@ const BARE_SECONDS = new RegExp(`^(?:${NUMBER})$`);
 const TERM = new RegExp(`(${NUMBER})(${Object.keys(UNIT_MS).join('|')})`, 'gy');
 
 /** Reads a Go duration (`90s`, `1h30m`) or a bare number of seconds into milliseconds, if it is one. */
-export function tryParseDuration(written: string | number): number | undefined {
+export function tryParseDuration(written: string | number = ''): number | undefined {
   const text = String(written).trim();
   if (text === '' || text.length > LONGEST_TEXT) return undefined;
   const terms = BARE_SECONDS.test(text) ? `${text}s` : text;

@@ -43,6 +43,11 @@ function leading(characters: string[], width: number): string[] {
   return firstTooMany < 0 ? characters : characters.slice(0, firstTooMany);
 }
 
+/** Such as `1 request` or `2 requests`. */
+export function counted(amount: number, one: string, many: string = `${one}s`): string {
+  return `${amount} ${amount === 1 ? one : many}`;
+}
+
 /** One line for each row, with the columns lined up. */
 export function tableLines(rows: readonly (readonly string[])[]): string[] {
   const widths = (rows[0] ?? []).map((_, column) =>

@@ -29,6 +29,18 @@ export interface Timeline {
   spans: Span[];
 }
 
+/** A span whose length is known, as in a prediction. */
+export function span(
+  phase: Phase,
+  subject: string,
+  what: string,
+  startMs: number,
+  ms: number,
+  outcome: Outcome = 'done',
+): Span {
+  return { phase, subject, what, startMs, endMs: startMs + ms, outcome };
+}
+
 /** When the last span ends. */
 export function endOf({ spans }: Pick<Timeline, 'spans'>): number {
   return spans.reduce((latestMs, { endMs }) => Math.max(latestMs, endMs), 0);

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { describe, expect, test } from 'vitest';
-import { nomadAttributesOf } from '../../../src/cli/nomad.ts';
+import { nomadAttributesOf } from '../../../src/hosts/nomad/open.ts';
 import { runJob } from '../../beds/nomad-jobs.ts';
 import { startNomad } from '../../beds/nomad.ts';
 import { missing } from '../../beds/programs.ts';

@@ -1,6 +1,7 @@
 import { wholeSeconds } from '../../../budget/figure.ts';
 import type { Path } from '../../../lib/input/document.ts';
 import { SECOND } from '../../../lib/time/duration.ts';
+import { isScript } from '../../../run/shell.ts';
 import type { InjectedProxy } from '../meshes.ts';
 import type { Container, Workload } from '../model.ts';
 import { NO_HOOK, plainSleepMs, type Hook } from '../prestop.ts';
@@ -60,13 +61,12 @@ export function setSleep(container: Container, ms: number): Change {
   }
 
   const extraSeconds = wholeSeconds(ms - hook.sleepMs);
-  const [shell = '', flag = '', script, ...rest] = command;
-  const isScript =
-    /(?:^|\/)(?:ba|da|a|z|k)?sh$/.test(shell) && /^-[a-z]*c$/.test(flag) && script !== undefined;
+  const script = isScript(command, 2) ? command[2] : undefined;
+  const withSleep = script === undefined ? undefined : command.with(2, `sleep ${extraSeconds}; ${script}`);
   return change(
     `have the preStop hook of ${name} begin with sleep ${extraSeconds}`,
     hook.sleepMs + extraSeconds * SECOND,
-    isScript ? [[commandPath, [shell, flag, `sleep ${extraSeconds}; ${script}`, ...rest]]] : undefined,
+    withSleep && [[commandPath, withSleep]],
   );
 }
 

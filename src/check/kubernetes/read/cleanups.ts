@@ -1,8 +1,7 @@
 import { FIGURES } from '../../../budget/figures.ts';
-import { SECOND } from '../../../lib/time/duration.ts';
+import { SECOND, tryParseDuration } from '../../../lib/time/duration.ts';
 import type { Field } from '../../field.ts';
 import type { Manifests } from '../model.ts';
-import { durationOf } from '../programs.ts';
 import { described, isDeletedByHelm, ownerOf } from './named.ts';
 
 export function readJobCleanup(object: Field, jobSpec: Field, { cleanups }: Manifests): void {
@@ -10,23 +9,18 @@ export function readJobCleanup(object: Field, jobSpec: Field, { cleanups }: Mani
   const seconds = field.integer();
   if (seconds === undefined || ownerOf(object)?.startsWith('CronJob/')) return;
   if (isDeletedByHelm(object)) return;
-  cleanups.push(
-    described(
-      object,
-      {
-        field: 'ttlSecondsAfterFinished',
-        afterMs: { value: seconds * SECOND, written: true, line: field.lazyLine() },
-      },
-      jobSpec.at('template', 'metadata', 'annotations').textMap(),
-    ),
-  );
+  const afterMs = { value: seconds * SECOND, written: true, line: field.lazyLine() };
+  const podAnnotations = jobSpec.at('template', 'metadata', 'annotations').textMap();
+  cleanups.push(described(object, { field: 'ttlSecondsAfterFinished', afterMs }, podAnnotations));
 }
 
-export function readWorkflowCleanup(object: Field, spec: Field, { cleanups }: Manifests): void {
+export function readWorkflowCleanup(object: Field, { cleanups }: Manifests): void {
+  const isCron = object.at('kind').text() === 'CronWorkflow';
+  const spec = isCron ? object.at('spec', 'workflowSpec') : object.at('spec');
   const podGC = spec.at('podGC');
   // Argo copies the logs itself before it deletes anything.
   if (!podGC.at('strategy').text() || spec.at('archiveLogs').text() === 'true') return;
-  const ms = durationOf(podGC.at('deleteDelayDuration').text());
+  const ms = tryParseDuration(podGC.at('deleteDelayDuration').text());
   cleanups.push(
     described(object, {
       field: 'podGC.deleteDelayDuration',

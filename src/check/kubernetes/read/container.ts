@@ -27,7 +27,7 @@ export function readContainer(container: Field, context: ContainerContext): Cont
   const isKnown = program !== undefined || startsLastcall;
   const { values, references } = readVariables(container, isKnown ? '' : 'LASTCALL_');
   const sources = container.at('envFrom').items();
-  const nginxSettings = program === 'ingress-nginx' ? flagOf({ argv }, 'configmap')?.split('/') : undefined;
+  const nginxSettings = program === 'ingress-nginx' ? flagOf({ argv }, '--configmap')?.split('/') : undefined;
   return {
     name,
     index,

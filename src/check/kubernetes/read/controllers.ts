@@ -1,43 +1,41 @@
 import { OPTIONS, type OptionValues } from '../../../agent/options.ts';
-import { given } from '../../../budget/figure.ts';
+import { figureOf, given } from '../../../budget/figure.ts';
 import { FIGURES } from '../../../budget/figures.ts';
 import { findGiven, toLongFlags, type Given } from '../../../compat/nth/read-options.ts';
 import { parseToggle } from '../../../lib/input/option-values.ts';
+import { tryParseDuration } from '../../../lib/time/duration.ts';
 import type { Container, Manifests, Workload } from '../model.ts';
-import { durationOf, flagOf, ownArguments } from '../programs.ts';
+import { flagOf, ownArguments } from '../programs.ts';
 
 /** Notes what a workload means for all the others, if it drains nodes or makes load balancers. */
 export function readController(workload: Workload, manifests: Manifests): void {
   for (const container of workload.containers) {
     const { program } = container;
     if (program === 'karpenter') manifests.nodeAutoscalers.add('Karpenter');
-    if (program === 'cluster-autoscaler') readAutoscaler(workload, container, manifests);
+    if (program === 'cluster-autoscaler') readClusterAutoscaler(workload, container, manifests);
     if (program === 'aws-load-balancer-controller') {
-      manifests.controllerTargets = flagOf(container, 'default-target-type') === 'ip' ? 'pods' : 'nodes';
+      manifests.controllerTargets = flagOf(container, '--default-target-type') === 'ip' ? 'pods' : 'nodes';
     }
     if (program === 'termination-handler' || program === 'lastcall agent')
       readHandler(workload, container, manifests);
   }
 }
 
-function readAutoscaler(
-  { object }: Workload,
-  container: Container,
-  { graceCaps, nodeAutoscalers }: Manifests,
-): void {
+function readClusterAutoscaler({ object }: Workload, container: Container, manifests: Manifests): void {
+  const { graceCaps, nodeAutoscalers } = manifests;
   nodeAutoscalers.add('cluster-autoscaler');
   // This replaces the one limit with one for each priority class.
-  if (flagOf(container, 'drain-priority-config') !== undefined) return;
+  if (flagOf(container, '--drain-priority-config') !== undefined) return;
   const flag = '--max-graceful-termination-sec';
-  const ms = durationOf(flagOf(container, flag.slice(2)));
-  const figure = ms === undefined ? FIGURES.autoscalerGrace : given(ms, `${flag} of ${object}`);
-  graceCaps.push({ ...figure, certain: ms !== undefined, cure: `raise ${flag}`, byAutoscaler: true });
+  const written = figureOf(flagOf(container, flag), `${flag} of ${object}`);
+  const figure = written ?? FIGURES.autoscalerGrace;
+  graceCaps.push({ ...figure, certain: written !== undefined, cure: `raise ${flag}`, byAutoscaler: true });
 }
 
 function readHandler(workload: Workload, container: Container, { graceCaps, holders }: Manifests): void {
   const isLastcall = container.program === 'lastcall agent';
   const options = givenOptions(container);
-  const duration = (flag: keyof OptionValues) => durationOf(options.get(flag)?.text);
+  const duration = (flag: keyof OptionValues) => tryParseDuration(options.get(flag)?.text);
   const toggle = (flag: keyof OptionValues) => parseToggle(options.get(flag)?.text ?? '');
   const capMs = duration('pod-termination-grace-period');
   if (capMs !== undefined) {

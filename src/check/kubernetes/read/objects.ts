@@ -1,8 +1,10 @@
+import { groupBy } from '../../../lib/collections/group-by.ts';
 import type { Field } from '../../field.ts';
 import type { Manifests } from '../model.ts';
-import { TRAFFIC_KINDS } from '../traffic/read.ts';
+import { TRAFFIC_KINDS, type TrafficKind } from '../traffic/read.ts';
 import { readJobCleanup, readWorkflowCleanup } from './cleanups.ts';
 import { readAutoscaler, readDisruptionBudget } from './disruption.ts';
+import { kindOf, type Kind } from './kind.ts';
 import { described, namedOf, picked } from './named.ts';
 import { readNode, readNodePool } from './pools.ts';
 import { readPod, readWorkload } from './workload.ts';
@@ -11,55 +13,58 @@ type Reader = (object: Field, manifests: Manifests) => void;
 
 const templated: Reader = (object, manifests) =>
   readWorkload(object, object.at('spec', 'template'), manifests);
-const workflow: Reader = (object, manifests) => readWorkflowCleanup(object, object.at('spec'), manifests);
+const podTemplate: Reader = (object, manifests) => readWorkload(object, object.at('template'), manifests);
 
-function job(object: Field, spec: Field, manifests: Manifests): void {
-  readJobCleanup(object, spec, manifests);
-  if (!object.at('status', 'completionTime').present) readWorkload(object, spec.at('template'), manifests);
-}
-
-/** By kind, with the API groups that use the name in this sense: Knative has a `Service` too. */
-const READERS = new Map<string, [groups: string[], read: Reader]>([
-  ['Pod', [[''], readPod]],
-  ['PodTemplate', [[''], (object, manifests) => readWorkload(object, object.at('template'), manifests)]],
-  ['ReplicationController', [[''], templated]],
-  ['Deployment', [['apps', 'extensions'], templated]],
-  ['ReplicaSet', [['apps', 'extensions'], templated]],
-  ['DaemonSet', [['apps', 'extensions'], templated]],
-  ['StatefulSet', [['apps'], templated]],
-  ['Job', [['batch'], (object, manifests) => job(object, object.at('spec'), manifests)]],
-  [
-    'CronJob',
-    [['batch'], (object, manifests) => job(object, object.at('spec', 'jobTemplate', 'spec'), manifests)],
-  ],
-  ['DeploymentConfig', [['apps.openshift.io', ''], templated]],
-  ['Rollout', [['argoproj.io'], readArgoRollout]],
-  ['PodDisruptionBudget', [['policy'], readDisruptionBudget]],
-  ['HorizontalPodAutoscaler', [['autoscaling'], readAutoscaler]],
-  ['ScaledObject', [['keda.sh'], readAutoscaler]],
-  ['Node', [[''], readNode]],
-  ['NodePool', [['karpenter.sh'], readNodePool]],
-  ['RoleBinding', [['rbac.authorization.k8s.io'], readRoleBinding]],
-  ['ClusterRoleBinding', [['rbac.authorization.k8s.io'], readRoleBinding]],
-  ['ConfigMap', [[''], readConfigMap]],
-  ['Kustomization', [['kustomize.config.k8s.io'], readKustomization]],
-  ['Workflow', [['argoproj.io'], workflow]],
-  ['WorkflowTemplate', [['argoproj.io'], workflow]],
-  ['ClusterWorkflowTemplate', [['argoproj.io'], workflow]],
-  [
-    'CronWorkflow',
-    [['argoproj.io'], (it, manifests) => readWorkflowCleanup(it, it.at('spec', 'workflowSpec'), manifests)],
-  ],
-]);
-
-for (const { kind, apiVersion, read } of TRAFFIC_KINDS) {
-  // Ingresses were in the group `extensions` until Kubernetes 1.22.
-  const [groups = kind === 'Ingress' ? ['extensions'] : []] = READERS.get(kind) ?? [];
-  const reader: Reader = (object, { traffic }) => {
+function keepingTraffic({ read, ...kind }: TrafficKind): Kind<Reader> {
+  const keep: Reader = (object, { traffic }) => {
     const kept = read(object);
     if (kept) traffic.push(kept);
   };
-  READERS.set(kind, [[...groups, groupOf(apiVersion)], reader]);
+  return { ...kind, read: keep };
+}
+
+/** The other ReplicaSets and pods belong to Deployments and Rollouts, and are most of a cluster's objects. */
+const labelSelector = '!pod-template-hash,!rollouts-pod-template-hash';
+const ARGO = 'argoproj.io/v1alpha1';
+const RBAC = 'rbac.authorization.k8s.io/v1';
+
+export const KINDS: readonly Kind<Reader>[] = [
+  kindOf('v1', 'Pod', readPod, {
+    labelSelector,
+    fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed',
+  }),
+  kindOf('v1', 'PodTemplate', podTemplate),
+  kindOf('v1', 'ReplicationController', templated),
+  kindOf('apps/v1', 'Deployment', templated, { formerGroup: 'extensions', required: true }),
+  kindOf('apps/v1', 'ReplicaSet', templated, { formerGroup: 'extensions', labelSelector }),
+  kindOf('apps/v1', 'DaemonSet', templated, { formerGroup: 'extensions', required: true }),
+  kindOf('apps/v1', 'StatefulSet', templated, { required: true }),
+  kindOf('batch/v1', 'Job', readJob),
+  kindOf('batch/v1', 'CronJob', readJob),
+  kindOf('apps.openshift.io/v1', 'DeploymentConfig', templated, { formerGroup: '' }),
+  kindOf('policy/v1', 'PodDisruptionBudget', readDisruptionBudget, { required: true }),
+  kindOf('autoscaling/v1', 'HorizontalPodAutoscaler', readAutoscaler, { required: true }),
+  kindOf('keda.sh/v1alpha1', 'ScaledObject', readAutoscaler),
+  kindOf('v1', 'Node', readNode, { clusterWide: true }),
+  kindOf('karpenter.sh/v1', 'NodePool', readNodePool, { clusterWide: true }),
+  kindOf(RBAC, 'RoleBinding', readRoleBinding),
+  kindOf(RBAC, 'ClusterRoleBinding', readRoleBinding, { clusterWide: true }),
+  kindOf('v1', 'ConfigMap', readConfigMap, {
+    labelSelector: 'app.kubernetes.io/name in (lastcall,ingress-nginx)',
+  }),
+  kindOf('kustomize.config.k8s.io/v1beta1', 'Kustomization', readKustomization, { filesOnly: true }),
+  kindOf(ARGO, 'Rollout', readArgoRollout),
+  kindOf(ARGO, 'Workflow', readWorkflowCleanup, { filesOnly: true }),
+  kindOf(ARGO, 'WorkflowTemplate', readWorkflowCleanup),
+  kindOf(ARGO, 'ClusterWorkflowTemplate', readWorkflowCleanup, { filesOnly: true }),
+  kindOf(ARGO, 'CronWorkflow', readWorkflowCleanup),
+  ...TRAFFIC_KINDS.map(keepingTraffic),
+];
+const KINDS_BY_NAME = groupBy(KINDS, ({ kind }) => kind);
+
+/** A name alone does not tell: Knative has a `Service` too. */
+function isInGroup({ apiVersion, formerGroup }: Kind<Reader>, group: string): boolean {
+  return group === groupOf(apiVersion) || group === formerGroup;
 }
 
 function groupOf(apiVersion: string): string {
@@ -72,15 +77,15 @@ export function readObject(object: Field, manifests: Manifests): boolean {
   const apiVersion = object.at('apiVersion').text();
   if (apiVersion === undefined && !(kind && object.at('metadata').present)) return false;
   const group = apiVersion === undefined ? undefined : groupOf(apiVersion);
-  const [groups, read] = READERS.get(kind) ?? [];
-  if (read && (group === undefined || groups?.includes(group))) read(object, manifests);
+  const known = KINDS_BY_NAME.get(kind)?.find((each) => group === undefined || isInGroup(each, group));
+  if (known) known.read(object, manifests);
   else readOther(object, kind, group ?? '', manifests);
   return kind !== '' && !kind.endsWith('List');
 }
 
 /** A workload under a kind that is misspelt, or not known here, must not pass for a sound one. */
 function readOther(object: Field, kind: string, group: string, manifests: Manifests): void {
-  const kinds = [...READERS].filter(([, [groups]]) => groups.includes(group)).map(([name]) => name);
+  const kinds = KINDS.filter((each) => isInGroup(each, group)).map((each) => each.kind);
   const meant = kinds.find((name) => name.toLowerCase() === kind.toLowerCase());
   if (meant ?? ((group === 'apps' || group === 'batch') && object.at('spec').present)) {
     throw object.at('kind').wrong(meant ?? `one of ${kinds.join(', ')}`);
@@ -89,6 +94,13 @@ function readOther(object: Field, kind: string, group: string, manifests: Manife
     manifests.customWorkloads.push(namedOf(object));
   if (group.includes('.') && !group.endsWith('.k8s.io'))
     manifests.otherNames.add(object.at('metadata', 'name').text() ?? '');
+}
+
+function readJob(object: Field, manifests: Manifests): void {
+  const isCronJob = object.at('kind').text() === 'CronJob';
+  const spec = isCronJob ? object.at('spec', 'jobTemplate', 'spec') : object.at('spec');
+  readJobCleanup(object, spec, manifests);
+  if (!object.at('status', 'completionTime').present) readWorkload(object, spec.at('template'), manifests);
 }
 
 function readArgoRollout(object: Field, manifests: Manifests): void {

@@ -2,10 +2,10 @@ import { given } from '../../../budget/figure.ts';
 import { platformOfNode } from '../../../budget/observation.ts';
 import type { Platform } from '../../../budget/platform.ts';
 import { matches } from '../../../lib/kubernetes/selector.ts';
+import { tryParseDuration } from '../../../lib/time/duration.ts';
 import type { Field } from '../../field.ts';
 import type { Manifests, Pool } from '../model.ts';
 import { KARPENTER_CAPACITY, KARPENTER_POOL } from '../placement.ts';
-import { durationOf } from '../programs.ts';
 import { requirementsOf } from './selectors.ts';
 
 const NODE_CLASSES = new Map<string | undefined, Platform>([
@@ -31,7 +31,7 @@ export function readNodePool(object: Field, manifests: Manifests): void {
   }
 
   const period = template.at('spec', 'terminationGracePeriod');
-  const ms = durationOf(period.text());
+  const ms = tryParseDuration(period.text());
   if (period.present && ms === undefined) throw period.wrong('a duration such as 30m');
   const source = `the terminationGracePeriod of NodePool/${name}`;
   const limits = ms === undefined ? [] : [{ ...given(ms, source), certain: true, cure: `raise ${source}` }];
@@ -54,5 +54,5 @@ function labelsOf(node: Field): Pool['labels'] {
 
 function taintsOf(node: Field): Pool['taints'] {
   const taints = node.at('spec', 'taints').items();
-  return taints.map((taint) => ({ key: '', value: '', effect: '', ...taint.textMap() }));
+  return taints.map((taint) => ({ key: '', effect: '', ...taint.textMap() }));
 }

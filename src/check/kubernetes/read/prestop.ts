@@ -1,8 +1,8 @@
-import { SECOND } from '../../../lib/time/duration.ts';
+import { SECOND, tryParseDuration } from '../../../lib/time/duration.ts';
 import type { Field } from '../../field.ts';
 import type { TextMap } from '../model.ts';
 import { hookOf, NO_HOOK, OPAQUE_HOOK, plainSleepMs, type Hook } from '../prestop.ts';
-import { durationOf, lacksShell } from '../programs.ts';
+import { lacksShell } from '../programs.ts';
 
 const HANDLERS = ['exec', 'httpGet', 'sleep', 'tcpSocket'];
 
@@ -68,7 +68,9 @@ function brokenHook(preStop: Field, broken: string): Hook {
     .find((text) => text !== '');
   const doesMore = preStop.at('httpGet').present || preStop.at('tcpSocket').present;
   const intendedMs =
-    command === undefined ? durationOf(sleep?.at('seconds').text() ?? sleep?.text()) : plainSleepMs(command);
+    command === undefined
+      ? tryParseDuration(sleep?.at('seconds').text() ?? sleep?.text())
+      : plainSleepMs(command);
   if (intendedMs === undefined || doesMore) return { ...OPAQUE_HOOK, openEnded: false, broken };
   const isMapping = (field: Field) => !field.present || field.keys().length > 0;
   const canBeMerged = isMapping(preStop) && isMapping(preStop.at('sleep'));

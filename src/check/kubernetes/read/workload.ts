@@ -1,10 +1,10 @@
 import { wholeSeconds } from '../../../budget/figure.ts';
 import { FIGURES } from '../../../budget/figures.ts';
 import { graceMsOf } from '../../../lib/kubernetes/pods.ts';
+import { tryParseDuration } from '../../../lib/time/duration.ts';
 import type { Field } from '../../field.ts';
 import { bearsOnStop } from '../annotations.ts';
 import type { Container, Manifests, Setting, TextMap, Workload } from '../model.ts';
-import { durationOf } from '../programs.ts';
 import { readContainer } from './container.ts';
 import { readController } from './controllers.ts';
 import { findMisplaced, GRACE_FIELD, preStopIn, type Misplaced } from './misplaced.ts';
@@ -75,16 +75,8 @@ export function workloadOf(object: Field, template: Field): Workload {
   const gates = spec.at('readinessGates').items();
   const inits = spec.at('initContainers').items();
   const named = namedOf(object, podAnnotations);
-  const { kind, name, namespace, file, line, source, ignored } = named;
-  return {
-    kind,
-    name,
-    namespace,
-    object: named.object,
-    file,
-    line,
-    source,
-    ignored,
+  const { kind, name, namespace, line } = named;
+  const workload = {
     labels: podLabels(template, kind, name),
     selectorLabels: object.at('spec', 'selector', 'matchLabels').textMap(),
     annotations: Object.assign(ownAnnotations, podAnnotations),
@@ -118,6 +110,7 @@ export function workloadOf(object: Field, template: Field): Workload {
       hasGrace: spec.at(GRACE_FIELD).present,
     },
   };
+  return Object.assign(workload, named);
 }
 
 /** With the label that its controller adds, by which a selector can leave such pods out. */
@@ -158,7 +151,7 @@ function readSetting(field: Field, fallback: number, fallbackLine: number): Sett
 
 function readGrace(field: Field, misplaced: Misplaced[], fallbackLine: number): Setting {
   const stray = field.present ? undefined : misplaced.find(({ setting }) => setting === 'grace')?.field;
-  const strayMs = durationOf(stray?.text());
+  const strayMs = tryParseDuration(stray?.text());
   if (stray && strayMs !== undefined) return { value: strayMs, written: true, line: stray.lazyLine() };
   const { value, written, line } = readSetting(field, wholeSeconds(FIGURES.podGrace.ms), fallbackLine);
   return { value: graceMsOf({ spec: { terminationGracePeriodSeconds: value } }), written, line };

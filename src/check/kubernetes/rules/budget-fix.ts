@@ -1,7 +1,6 @@
 import type { BudgetSelection, Linked } from '../links.ts';
-import { fewestPods, isJob, singletonReason } from '../replicas.ts';
+import { fewestPods, isJob, leaveOutUnscalable, singletonReason } from '../replicas.ts';
 import { singleReplicaVerdict } from './replicas.ts';
-import { leaveOutUnscalable } from './unscalable.ts';
 
 /** How to open a budget without bringing on another fault. `enoughReplicas` would open it as it is. */
 export function budgetFix(

@@ -9,7 +9,6 @@ export function checkCleanup(cleanup: Cleanup, findings: Findings): void {
   if (afterMs.value >= rescanMs) return;
   findings.add(cleanup, {
     rule: 'deleted-before-logs',
-    certain: false,
     line: afterMs.line,
     message: `Its pods are deleted ${inSeconds(afterMs.value)} after they finish${afterMs.written ? '' : ', by default'}, but a new log file can go unseen for ${inSeconds(rescanMs)} (${source}).`,
     fix: `Set ${field}: ${wholeSeconds(rescanMs * 1.5)}${field.endsWith('Duration') ? 's' : ''}, or leave the deleting to lastcall gc.`,

@@ -1,14 +1,21 @@
 import { dirname } from 'node:path';
 import { groupBy } from '../../../lib/collections/group-by.ts';
 import { asksToReplaceFirst } from '../../../hosts/kubernetes/workload/limits.ts';
-import { counted, sumOf } from '../../collections.ts';
+import { counted } from '../../../lib/timeline/text.ts';
 import type { Findings, Gap, Verdict } from '../../finding.ts';
 import { isGuarded } from '../admission.ts';
 import type { BudgetSelection, Linked } from '../links.ts';
 import type { DisruptionBudget } from '../model.ts';
-import { fewestPods, isJob, isReplacedFirst, writeAmount, type PodCount } from '../replicas.ts';
+import {
+  fewestPods,
+  isJob,
+  isReplacedFirst,
+  isUnscalable,
+  leaveOutUnscalable,
+  writeAmount,
+  type PodCount,
+} from '../replicas.ts';
 import { budgetFix } from './budget-fix.ts';
-import { isUnscalable, leaveOutUnscalable } from './unscalable.ts';
 
 const PODS_UNKNOWN: Gap = {
   what: 'which pods a disruption budget covers',
@@ -58,7 +65,6 @@ export function checkBudget(
 function selectsNothing({ namespace }: DisruptionBudget): Verdict {
   return {
     rule: 'pdb-selects-nothing',
-    certain: false,
     message: `Its selector matches no workload's pods in the namespace ${namespace}, so it protects nothing.`,
     fix: "Copy the workload's spec.selector into it, or remove it.",
   };
@@ -82,7 +88,7 @@ function closedAt(counts: PodCount[], selection: BudgetSelection, drained: Linke
   const { minAvailable, maxUnavailable } = selection.budget;
   if (!minAvailable || maxUnavailable) return undefined;
   const { value, percent } = minAvailable;
-  const pods = sumOf(counts, (count) => count.pods);
+  const pods = counts.reduce((total, count) => total + count.pods, 0);
   const needed = percent ? Math.ceil((value * pods) / 100) : value;
   if (needed < pods) return undefined;
 
@@ -99,7 +105,7 @@ function closedAt(counts: PodCount[], selection: BudgetSelection, drained: Linke
   if (drained.every(isGuarded)) {
     const autoscaler = drained.find((linked) => linked.nodeAutoscaler)?.nodeAutoscaler;
     const message = `${cause}. lastcall guard gets a drain past it, but ${autoscaler ?? 'a node autoscaler'} never picks its node for removal.`;
-    return { certain: false, note: autoscaler === undefined, message, fix };
+    return { note: autoscaler === undefined, message, fix };
   }
   const isMeant = drained.every(({ workload }) => asksToReplaceFirst(workload.annotations) === true);
   return { certain: sure && !isMeant, message: `${cause}, so any drain but lastcall's hangs.`, fix };
@@ -128,7 +134,7 @@ function cannotBeCounted({ budget, selected }: BudgetSelection, drained: Linked[
   }
   if (selected.every(({ workload }) => workload.kind === 'Pod')) {
     const message = `Its pods have no owner whose replicas could be counted, so ${hangs}.`;
-    return { certain: false, message, fix: budgetFix({ budget, selected }, drained) };
+    return { message, fix: budgetFix({ budget, selected }, drained) };
   }
   if (syncFailure === undefined) return undefined;
   return {

@@ -1,4 +1,4 @@
-import { inSeconds } from '../../../budget/figure.ts';
+import { inSeconds, writeSum } from '../../../budget/figure.ts';
 import { FIGURES } from '../../../budget/figures.ts';
 import { SECOND } from '../../../lib/time/duration.ts';
 import { highest } from '../../collections.ts';
@@ -8,7 +8,7 @@ import type { Advice } from '../advice/advice.ts';
 import { adviceAsText } from '../advice/text.ts';
 import { APP_TIMEOUT } from '../annotations.ts';
 import { graceShortfall, type GraceShortfall } from '../grace-shortfall.ts';
-import { applicationsOf, writeSum } from '../stop.ts';
+import { applicationsOf } from '../stop.ts';
 import type { StopContext } from './context.ts';
 
 const APP_UNKNOWN: Gap = {

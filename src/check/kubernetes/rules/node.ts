@@ -1,8 +1,8 @@
-import { inSeconds } from '../../../budget/figure.ts';
+import { inSeconds, writeSum } from '../../../budget/figure.ts';
 import type { Findings } from '../../finding.ts';
 import { adviceAsText, capitalized, curesOf } from '../advice/text.ts';
 import { APP_TIMEOUT } from '../annotations.ts';
-import { isKnown, writeSum } from '../stop.ts';
+import { isKnown } from '../stop.ts';
 import type { StopContext } from './context.ts';
 import { writeGrace } from './grace.ts';
 

@@ -33,7 +33,6 @@ function reportGate({ workload, namespace }: Linked, path: TrafficPath, findings
   if (!namespace) return findings.unknown(workload, gateUnknown(label));
   findings.add(workload, {
     rule: 'no-readiness-gate',
-    certain: false,
     message: `A new pod counts as ready before ${sender} (${description}) sends it anything, so a rollout or a drain can leave no healthy target.`,
     fix: `Label the namespace ${namespace.name} with ${label}: enabled.`,
   });
@@ -52,7 +51,6 @@ function checkProbe(linked: Linked, stop: PodStop, findings: Findings): void {
     if (!service.ports.some((it) => it.targetPort === port && it.protocol === 'TCP')) continue;
     return findings.add(workload, {
       rule: 'no-readiness-probe',
-      certain: false,
       // With no port declared, nothing shows that this is the container to probe.
       note: declared === undefined || !takesUsersRequests(linked),
       line: server.line,

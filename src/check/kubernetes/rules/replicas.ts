@@ -6,11 +6,11 @@ import type { Linked } from '../links.ts';
 import {
   fewestPods,
   isReplacedFirst,
+  leaveOutUnscalable,
   servesRequests,
   singletonReason,
   takesUsersRequests,
 } from '../replicas.ts';
-import { leaveOutUnscalable } from './unscalable.ts';
 
 function newBudget({ workload, neighbours }: Linked): string {
   const hasSelector = Object.keys(workload.selectorLabels).length > 0;
@@ -29,7 +29,7 @@ export function singleReplicaVerdict(linked: Linked): Verdict | undefined {
   if (count?.pods !== 1 || rescaled) return undefined;
   const replacedFirst = isReplacedFirst(linked);
   if (!servesRequests(linked) || (replacedFirst && isGuarded(linked))) return undefined;
-  const verdict = { rule: 'single-replica', certain: false, line: workload.replicas?.line } as const;
+  const verdict = { rule: 'single-replica', line: workload.replicas?.line } as const;
   const has = `It has 1 replica${count.origin}`;
 
   const reason = singletonReason(workload);
@@ -68,7 +68,6 @@ export function checkPacing(linked: Linked, findings: Findings): void {
   if ((fewestPods(linked)?.pods ?? 0) < 2 || !servesRequests(linked)) return;
   findings.add(workload, {
     rule: 'no-disruption-budget',
-    certain: false,
     note: true,
     message: `It has no disruption budget. lastcall's own drain moves its pods a few at a time, but ${nodeAutoscaler} may evict them all at once.`,
     fix: `Add ${newBudget(linked)}${guardAlternative(linked)}`,

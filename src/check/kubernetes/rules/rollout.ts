@@ -1,6 +1,6 @@
 import type { Findings } from '../../finding.ts';
 import type { Linked } from '../links.ts';
-import type { Amount, Workload } from '../model.ts';
+import type { Amount } from '../model.ts';
 import { allowsSurge, fewestPods, servesRequests, singletonReason, writeAmount } from '../replicas.ts';
 
 export function checkRollout(linked: Linked, findings: Findings): void {
@@ -29,7 +29,7 @@ export function checkRollout(linked: Linked, findings: Findings): void {
       'If two versions can run side by side, remove the strategy, which gives a rolling update.',
     );
   }
-  if (!maxUnavailable || !coversAll(maxUnavailable, count?.pods, workload)) return;
+  if (!maxUnavailable || !coversAll(maxUnavailable, count?.pods)) return;
   const cause = `maxUnavailable: ${writeAmount(maxUnavailable)} lets a rollout stop`;
   if (count?.pods !== 1) return add(count?.sure ?? false, cause, 'Set maxUnavailable: 1 in its strategy.');
   // Where a second pod cannot start, the first has to go to make room for it.
@@ -37,9 +37,7 @@ export function checkRollout(linked: Linked, findings: Findings): void {
   if (canBeDoubled) add(false, cause, 'Set maxUnavailable: 0 in its strategy.');
 }
 
-/** A Deployment rounds a percentage down, and a StatefulSet up. */
-function coversAll({ value, percent }: Amount, pods: number | undefined, { kind }: Workload): boolean {
-  if (pods === undefined) return percent && value >= 100;
-  const round = kind === 'StatefulSet' ? Math.ceil : Math.floor;
-  return (percent ? round((value * pods) / 100) : value) >= pods;
+/** The controllers round a percentage down, a StatefulSet's too, though its API reference says up. */
+function coversAll({ value, percent }: Amount, pods: number | undefined): boolean {
+  return percent ? value >= 100 : value >= (pods ?? Infinity);
 }

@@ -2,10 +2,10 @@
 import { asksToReplaceFirst, REPLACE_FIRST } from '../../../hosts/kubernetes/workload/limits.ts';
 import { formatPath } from '../../../lib/input/document.ts';
 import { nearest } from '../../../lib/input/nearest.ts';
+import { tryParseDuration } from '../../../lib/time/duration.ts';
 import type { Findings, Verdict } from '../../finding.ts';
 import { APP_DELAY, APP_TIMEOUT, GUARD_LABEL, SHUTDOWN_DELAY } from '../annotations.ts';
 import type { MisplacedSetting, Workload } from '../model.ts';
-import { durationOf } from '../programs.ts';
 import { GRACE_FIELD } from '../read/misplaced.ts';
 import { allowsSurge } from '../replicas.ts';
 import type { Namespace } from '../traffic/model.ts';
@@ -17,13 +17,9 @@ const NOT_A_DURATION = 'Write it like 20s or 1m30s.';
 
 export function checkMisplaced(workload: Workload, findings: Findings): void {
   for (const misplaced of workload.misplaced) {
-    const certain = misplaced.setting !== 'annotation';
-    findings.add(workload, {
-      rule: 'misplaced-setting',
-      certain,
-      line: misplaced.line,
-      ...describe(misplaced, workload),
-    });
+    const { setting, line } = misplaced;
+    const certain = setting !== 'annotation';
+    findings.add(workload, { rule: 'misplaced-setting', certain, line, ...describe(misplaced, workload) });
   }
 }
 
@@ -60,7 +56,7 @@ function describe({ setting, path }: MisplacedSetting, { written }: Workload): C
 export function checkAnnotations(workload: Workload, findings: Findings): void {
   for (const [key, value] of Object.entries(workload.annotations)) {
     const complaint = key.startsWith(PREFIX) ? complaintAbout(key, value, workload) : undefined;
-    if (complaint) findings.add(workload, { rule: 'bad-annotation', certain: false, ...complaint });
+    if (complaint) findings.add(workload, { rule: 'bad-annotation', ...complaint });
   }
 }
 
@@ -85,7 +81,7 @@ function complaintAbout(key: string, value: string, workload: Workload): Complai
   ];
   if (durations.includes(key)) {
     const message = `${has}, which is not a duration, so it was left out.`;
-    return durationOf(value) === undefined ? { message, fix: NOT_A_DURATION } : undefined;
+    return tryParseDuration(value) === undefined ? { message, fix: NOT_A_DURATION } : undefined;
   }
   // lastcall also writes annotations of its own, so only a near miss counts as a slip.
   const names = [...durations, REPLACE_FIRST].map((known) => known.slice(PREFIX.length));
@@ -100,7 +96,7 @@ function complaintAbout(key: string, value: string, workload: Workload): Complai
 export function checkNamespace(namespace: Namespace, findings: Findings): void {
   const { labels, annotations } = namespace;
   const complain = (message: string, fix: string) =>
-    findings.add(namespace, { rule: 'bad-annotation', certain: false, message, fix });
+    findings.add(namespace, { rule: 'bad-annotation', message, fix });
   const guard = labels[GUARD_LABEL] ?? annotations[GUARD_LABEL];
   if (guard !== undefined && labels[GUARD_LABEL] !== 'enabled' && !/^(?:disabled|false)$/.test(guard)) {
     complain(
@@ -109,7 +105,7 @@ export function checkNamespace(namespace: Namespace, findings: Findings): void {
     );
   }
   const delay = annotations[SHUTDOWN_DELAY];
-  if (delay !== undefined && durationOf(delay) === undefined) {
+  if (delay !== undefined && tryParseDuration(delay) === undefined) {
     complain(
       `${SHUTDOWN_DELAY} is ${JSON.stringify(delay.slice(0, 60))}, which is not a duration.`,
       NOT_A_DURATION,

@@ -1,6 +1,7 @@
+import { allGiven, writeSum } from '../../../budget/figure.ts';
 import type { Findings, Gap } from '../../finding.ts';
 import { adviceAsText } from '../advice/text.ts';
-import { allGiven, applicationsOf, earlyHelpers, writeSum, type ContainerStop } from '../stop.ts';
+import { applicationsOf, earlyHelpers, type ContainerStop } from '../stop.ts';
 import type { StopContext } from './context.ts';
 
 const ORDER_UNKNOWN: Gap = { what: 'whether a proxy or log shipper outlasts its application' };

@@ -1,10 +1,10 @@
-import { inSeconds, wholeSeconds } from '../../../budget/figure.ts';
+import { inSeconds, totalMs, wholeSeconds } from '../../../budget/figure.ts';
 import { highest } from '../../collections.ts';
 import type { Findings, Gap } from '../../finding.ts';
 import { usefulDelays } from '../advice/advice.ts';
 import { adviceAsText } from '../advice/text.ts';
 import { APP_DELAY } from '../annotations.ts';
-import { servingMs, totalMs } from '../stop.ts';
+import { servingMs } from '../stop.ts';
 import { DEREGISTRATION_DELAY } from '../traffic/aws.ts';
 import { serversOf } from '../traffic/delay.ts';
 import type { StopContext } from './context.ts';
@@ -35,7 +35,6 @@ export function checkDelay({ linked, admitted, advice }: StopContext, findings: 
       : ` If it waits by itself, say how long in the annotation ${APP_DELAY}.`;
   findings.add(workload, {
     rule: 'delay-too-short',
-    certain: false,
     line: server.container.line,
     message: `Requests from ${path.sender} keep coming through ${path.description} for about ${inSeconds(path.lateRequests.ms)} after a pod is deleted, but ${server.container.name} ${serves}.`,
     fix: adviceAsText(advice()) + ownDelay,
@@ -50,7 +49,6 @@ export function checkDeregistration({ linked, admitted }: StopContext, findings:
     if (path.deregistrationMs >= timeoutMs) continue;
     findings.add(linked.workload, {
       rule: 'deregistration-too-short',
-      certain: false,
       message: `Its requests may take ${inSeconds(timeoutMs)} to finish, but the load balancer of ${path.description} waits only ${inSeconds(path.deregistrationMs)} for them.`,
       fix: `Set ${DEREGISTRATION_DELAY}=${wholeSeconds(timeoutMs)} in its target group's attributes.`,
     });

@@ -1,6 +1,6 @@
 // How the AWS Load Balancer Controller, and its counterpart in EKS Auto Mode, choose a route's targets.
 import type { Targets } from '../../../lib/kubernetes/load-balancer-targets.ts';
-import { durationOf } from '../programs.ts';
+import { tryParseDuration } from '../../../lib/time/duration.ts';
 import type { BalancerConfig, Route, Service } from './model.ts';
 import type { TrafficIndex } from './traffic-index.ts';
 
@@ -65,7 +65,7 @@ export function albSetting(ingress: Route, service: Service, name: string): stri
 
 /** Reads a list of target group attributes, such as `a=1,b=2`. */
 export function deregistrationIn(attributes = ''): number | undefined {
-  return durationOf(/deregistration_delay\.timeout_seconds=(\d+)/.exec(attributes)?.[1]);
+  return tryParseDuration(/deregistration_delay\.timeout_seconds=(\d+)/.exec(attributes)?.[1]);
 }
 
 export function readinessGateLabel(autoMode: boolean): string {

@@ -1,14 +1,20 @@
 // How long each kind of balancer goes on sending, by whether its targets are pods or nodes.
 import { budgetFor } from '../../../budget/budget.ts';
 import { LOAD_BALANCERS, type HealthCheck, type LoadBalancerKind } from '../../../budget/figures.ts';
-import { durationOf } from '../programs.ts';
-import { readinessGateLabel, type TargetGroup } from './aws.ts';
+import {
+  AUTO_MODE_NLB_CLASS,
+  AWS_SERVICE_ANNOTATION,
+  loadBalancerTargets,
+} from '../../../lib/kubernetes/load-balancer-targets.ts';
+import { tryParseDuration } from '../../../lib/time/duration.ts';
+import { deregistrationIn, readinessGateLabel, type TargetGroup } from './aws.ts';
 import type { Route, Service, TrafficPath } from './model.ts';
+import { TrafficIndex } from './traffic-index.ts';
 
 /** The part of a path that does not depend on the kind of balancer. */
 export type Destination = Pick<TrafficPath, 'description' | 'service' | 'targetPorts'>;
 /** Looks up an annotation by the last part of its name. */
-export type Setting = (name: string) => string | undefined;
+type Setting = (name: string) => string | undefined;
 
 export function awsPath(
   group: TargetGroup,
@@ -33,7 +39,7 @@ export function toPods(
 }
 
 /** The balancer's targets are nodes. Those pass requests to any pod, or with the Local policy only to their own. */
-export function throughNodes(
+function throughNodes(
   balancer: LoadBalancerKind | undefined,
   destination: Destination,
   setting: Setting,
@@ -56,9 +62,9 @@ function healthCheckOf(setting: Setting, usual: HealthCheck): HealthCheck {
     setting('healthcheck-unhealthy-threshold') ?? setting('unhealthy-threshold-count'),
   );
   return {
-    intervalMs: durationOf(interval) ?? usual.intervalMs,
+    intervalMs: tryParseDuration(interval) ?? usual.intervalMs,
     threshold: Number.isInteger(threshold) && threshold > 0 ? threshold : usual.threshold,
-    timeoutMs: durationOf(timeout) ?? usual.timeoutMs,
+    timeoutMs: tryParseDuration(timeout) ?? usual.timeoutMs,
   };
 }
 
@@ -76,4 +82,35 @@ export function destinationOf(service: Service, route?: Route): Destination {
 
 export function hasAnnotation({ metadata }: Service, part: string): boolean {
   return Object.keys(metadata.annotations ?? {}).some((key) => key.includes(part));
+}
+
+/** The way in through a Service of the type LoadBalancer. */
+export function loadBalancerPath(service: Service, index: TrafficIndex): TrafficPath {
+  const destination = destinationOf(service);
+  const setting: Setting = (name) => service.metadata.annotations?.[AWS_SERVICE_ANNOTATION + name];
+  const balancer = balancerOf(service, setting('type'), index);
+  const targets = loadBalancerTargets(service, index.controllerTargets);
+  if (balancer !== 'nlb') return throughNodes(balancer, destination, setting);
+  const autoMode = service.spec?.loadBalancerClass === AUTO_MODE_NLB_CLASS;
+  const deregistrationMs = deregistrationIn(setting('target-group-attributes'));
+  return awsPath({ balancer, targets, autoMode, deregistrationMs }, destination, setting);
+}
+
+function balancerOf(
+  service: Service,
+  awsType: string | undefined,
+  index: TrafficIndex,
+): LoadBalancerKind | undefined {
+  const loadBalancerClass = service.spec?.loadBalancerClass;
+  if (loadBalancerClass?.endsWith('/nlb') || /^(?:nlb|nlb-ip|external)$/.test(awsType ?? '')) return 'nlb';
+  // The controller can be given a class of any name.
+  if (loadBalancerClass && hasAnnotation(service, 'nlb-target-type')) return 'nlb';
+  // The controller's webhook will claim a Service that is not yet stored.
+  const unclaimed = !loadBalancerClass && service.metadata.uid === undefined;
+  if (unclaimed && (index.controllerTargets || hasAnnotation(service, 'nlb-target-type'))) return 'nlb';
+  if (hasAnnotation(service, AWS_SERVICE_ANNOTATION)) return 'classic';
+  if (hasAnnotation(service, '/azure-')) return 'azure';
+  if (hasAnnotation(service, '.google.com/') || hasAnnotation(service, '.gke.io/')) return 'gcp';
+  if (loadBalancerClass || index.platform === 'none') return undefined;
+  return index.platform === 'aws' ? 'classic' : index.platform;
 }

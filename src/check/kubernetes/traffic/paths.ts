@@ -1,7 +1,13 @@
 import { documented } from '../../../budget/figure.ts';
 import { albSetting, gatewayTargetGroup, ingressTargetGroup } from './aws.ts';
-import { awsPath, destinationOf, hasAnnotation, toPods, type Destination } from './balancers.ts';
-import { loadBalancerPath } from './load-balancer-service.ts';
+import {
+  awsPath,
+  destinationOf,
+  hasAnnotation,
+  loadBalancerPath,
+  toPods,
+  type Destination,
+} from './balancers.ts';
 import type { Reference, Route, Service, TrafficPath } from './model.ts';
 import type { TrafficIndex } from './traffic-index.ts';
 

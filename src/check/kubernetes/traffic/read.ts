@@ -1,37 +1,21 @@
 import { fromLabelSelector } from '../../../lib/kubernetes/selector.ts';
+import { tryParseDuration } from '../../../lib/time/duration.ts';
 import type { Field } from '../../field.ts';
-import { durationOf } from '../programs.ts';
+import { kindOf, type Kind } from '../read/kind.ts';
 import { described, picked } from '../read/named.ts';
 import { ALB_ANNOTATION, DEREGISTRATION_DELAY } from './aws.ts';
 import type { BalancerConfig, Namespace, Reference, Route, Service, TrafficObject } from './model.ts';
 
 /** A kind of object that bears on how requests reach a pod. Most clusters have only some of them. */
-export interface TrafficKind {
-  apiVersion: string;
-  kind: string;
-  plural: string;
-  clusterWide: boolean;
-  read: (object: Field) => TrafficObject | undefined;
-}
-
-function kindOf(
-  apiVersion: string,
-  kind: string,
-  read: TrafficKind['read'],
-  clusterWide = false,
-): TrafficKind {
-  const singular = kind.toLowerCase();
-  const plural = singular.endsWith('params') ? singular : `${singular}${singular.endsWith('s') ? 'es' : 's'}`;
-  return { apiVersion, kind, plural, clusterWide, read };
-}
+export type TrafficKind = Kind<(object: Field) => TrafficObject | undefined>;
 
 const GATEWAY_API = 'gateway.networking.k8s.io';
-const CLUSTER_WIDE = true;
+const CLUSTER_WIDE = { clusterWide: true };
 
 export const TRAFFIC_KINDS: readonly TrafficKind[] = [
-  kindOf('v1', 'Service', readService),
+  kindOf('v1', 'Service', readService, { required: true }),
   kindOf('v1', 'Namespace', readNamespace, CLUSTER_WIDE),
-  kindOf('networking.k8s.io/v1', 'Ingress', readIngress),
+  kindOf('networking.k8s.io/v1', 'Ingress', readIngress, { formerGroup: 'extensions' }),
   kindOf('networking.k8s.io/v1', 'IngressClass', readConfig, CLUSTER_WIDE),
   kindOf(`${GATEWAY_API}/v1`, 'GatewayClass', readConfig, CLUSTER_WIDE),
   kindOf(`${GATEWAY_API}/v1`, 'Gateway', readConfig),
@@ -174,7 +158,7 @@ function readConfig(object: Field): BalancerConfig {
     targetType: spec.at('targetType').text() ?? defaults.at('targetType').text(),
     prefersGateway: spec.at('mergingMode').text() === 'prefer-gateway',
     service: spec.at('targetReference', 'name').text(),
-    deregistrationMs: durationOf(deregistration?.at('value').text()),
+    deregistrationMs: tryParseDuration(deregistration?.at('value').text()),
   });
 }
 

@@ -2,10 +2,15 @@
 import type * as Generated from '@kubernetes/client-node';
 import type { Platform } from '../../../../budget/platform.ts';
 import { loadBalancerTargets } from '../../../../lib/kubernetes/load-balancer-targets.ts';
-import { controllerOf, type Labels, type Node, type Stored } from '../../../../lib/kubernetes/objects.ts';
+import {
+  controllerOf,
+  type Labels,
+  type Node,
+  type Stored,
+  type Taint,
+} from '../../../../lib/kubernetes/objects.ts';
 import { fromLabelSelector, type Selector } from '../../../../lib/kubernetes/selector.ts';
 import { SECOND } from '../../../../lib/time/duration.ts';
-import type { Taint } from '../../marks.ts';
 import { instanceIdOf } from '../../node.ts';
 import type { Strategy } from '../../workload/limits.ts';
 import { HASH_LABEL } from './detachment.ts';

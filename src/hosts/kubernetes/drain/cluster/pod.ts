@@ -1,7 +1,12 @@
 import type { V1Toleration } from '@kubernetes/client-node';
-import { controllerOf, keyOf, type Labels, type Pod } from '../../../../lib/kubernetes/objects.ts';
+import {
+  controllerOf,
+  keyOf,
+  type Labels,
+  type Pod,
+  type Taint,
+} from '../../../../lib/kubernetes/objects.ts';
 import { graceMsOf, isFinished, isMirror, isReady } from '../../../../lib/kubernetes/pods.ts';
-import type { Taint } from '../../marks.ts';
 import { activityOf, type Activity } from './activity.ts';
 import { detachmentOf, HASH_LABEL, type Detachment } from './detachment.ts';
 import { isPinned } from './pinning.ts';
@@ -125,12 +130,3 @@ export function sharedClaimsOf({ name, claims }: DrainPod): string[] {
 export const subjectOf = (pod: DrainPod): string => `pod ${keyOf(pod)}`;
 
 export const CORDON: Taint = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
-
-export function tolerates(pod: DrainPod, taint: Taint): boolean {
-  return pod.tolerations.some(
-    ({ key, operator, value = '', effect }) =>
-      (!effect || effect === taint.effect) &&
-      (!key || key === taint.key) &&
-      (operator === 'Exists' || value === (taint.value ?? '')),
-  );
-}

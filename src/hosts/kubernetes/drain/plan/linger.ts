@@ -1,5 +1,6 @@
+import { tolerates } from '../../../../lib/kubernetes/pods.ts';
 import { formatDuration, MINUTE, SECOND } from '../../../../lib/time/duration.ts';
-import { tolerates, type DrainPod } from '../cluster/pod.ts';
+import type { DrainPod } from '../cluster/pod.ts';
 import { firstUnknown } from '../cluster/view.ts';
 import { evictionStep, type Spending } from './eviction.ts';
 import {

@@ -1,5 +1,6 @@
+import { tolerates } from '../../../../lib/kubernetes/pods.ts';
 import { matches } from '../../../../lib/kubernetes/selector.ts';
-import { CORDON, tolerates, type DrainPod } from '../cluster/pod.ts';
+import { CORDON, type DrainPod } from '../cluster/pod.ts';
 import { servesElsewhere } from './siblings.ts';
 import { historyOf, type DrainState, type Left } from './state.ts';
 import { COMEBACKS } from './workloads.ts';
