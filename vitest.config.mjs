@@ -1,5 +1,8 @@
 import { defineConfig } from 'vitest/config';
 
+// Node parses this file at every start, which can cost more than the start itself. Only npm's registry needs it.
+if (process.env.LASTCALL_TEST_INSTALL !== 'git') delete process.env.NODE_EXTRA_CA_CERTS;
+
 const shared = { setupFiles: ['test/support/setup.ts'] };
 
 export default defineConfig({
