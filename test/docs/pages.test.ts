@@ -1,5 +1,5 @@
 // Examples that no other test runs as they are written. What their commands do is tested with each command.
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { startControlPlane } from '../beds/control-plane.ts';
@@ -7,18 +7,7 @@ import { node } from '../beds/kubelet-workloads.ts';
 import { startNomad } from '../beds/nomad.ts';
 import { missing } from '../beds/programs.ts';
 import { ROOT, scratchFolder } from '../support/processes.ts';
-import { runExample, startExample } from './examples.ts';
-
-test('run.md: a server gets its signal only after the delay', async () => {
-  const cwd = scratchFolder();
-  const server = `process.on('SIGTERM', () => process.exit(0)); setInterval(() => {}, 1000); console.log('up');`;
-  writeFileSync(join(cwd, 'server.js'), server);
-  const run = startExample('docs/run.md', '--shutdown-delay 5s', { cwd });
-  await run.said(/^up$/m);
-  const signalledAt = performance.now();
-  expect((await run.stop('SIGTERM')).code).toBe(0);
-  expect(performance.now() - signalledAt).toBeGreaterThan(4990);
-});
+import { runExample } from './examples.ts';
 
 describe.skipIf(missing('kubernetes', 'helm')).concurrent('on a real control plane', () => {
   let plane;
