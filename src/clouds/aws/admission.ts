@@ -6,10 +6,10 @@ import type { AwsContext } from './context.ts';
 import { actionOf, READ_LAG_MS, stageOf, type Stage } from './hold/lifecycle.ts';
 import type { Inventory } from './inventory.ts';
 
-/** How long a hook's message waits for Auto Scaling to confirm it, before it is taken at its word. */
-const PATIENCE_MS = 2000;
+/** How long a hook's message waits for Auto Scaling to confirm it, before it is acted on anyway. */
+const CONFIRM_LIMIT_MS = 2000;
 
-/** Gives the instance if the notice is ours and still true. Rejects if a look-up that it cannot do without fails. */
+/** Resolves to the instance if the notice is for this agent and still in force. Rejects if EC2 cannot be asked. */
 export async function admit(
   notice: Notice,
   context: AwsContext,
@@ -34,7 +34,8 @@ export async function admit(
   if (await inventory.hasGroup(actionOf(notice)?.group ?? machine.group, signal)) return machine;
   // Another cluster's agent may share the queue, and has until the instance is gone to take the message.
   const isGone = machine.state === 'terminated' && !isFresh;
-  return isGone || (!notice.cancelled && hasExpired(notice, { machine }, clock.now())) ? 'stale' : 'foreign';
+  const isExpired = !notice.cancelled && hasExpired(notice, { machine }, clock.now());
+  return isGone || isExpired ? 'stale' : 'foreign';
 }
 
 /** For a hook's message: how far Auto Scaling says that the scale-in is, if it answers in time. */
@@ -45,7 +46,7 @@ async function readStage(
 ): Promise<Stage | 'missing' | undefined> {
   if (!actionOf(notice)) return undefined;
   const ask = (bounded: AbortSignal) => context.autoScaling.member(notice.instanceId, bounded);
-  return withTimeout(context.clock, PATIENCE_MS, signal, ask).then(
+  return withTimeout(context.clock, CONFIRM_LIMIT_MS, signal, ask).then(
     (member) => (member ? stageOf(member.state) : 'missing'),
     () => undefined,
   );

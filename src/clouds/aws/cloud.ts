@@ -40,13 +40,10 @@ export class AwsCloud implements Cloud {
     this.#inventory = new Inventory(context, () => this.#poll?.wakeup.ring());
     this.#directory = new HookDirectory(context, signal);
     this.#launches = new Launches(context, this.#directory, this.#inventory);
-    this.sources = sources.map(
-      (source) => (deliver, leading) =>
-        source(
-          this.#route(deliver, () => leading),
-          leading,
-        ),
-    );
+    this.sources = sources.map((source) => (deliver, leading) => {
+      const routed = this.#route(deliver, () => leading);
+      return source(routed, leading);
+    });
     this.#peekSources = sources;
   }
 
@@ -65,7 +62,7 @@ export class AwsCloud implements Cloud {
     const { instanceId } = notice;
     const onEnd = () => {
       if (this.#holds.get(instanceId) === hold) this.#holds.delete(instanceId);
-      // The hooks of others may keep the instance waiting, which is no new scale-in.
+      // Other hooks may keep the instance in `Terminating:Wait`, and the poll must not take that for a new scale-in.
       if (hold.state().phase === 'released') this.#poll?.markHandled(instanceId, 'waiting');
     };
     const hold = new LifecycleHold({ ...this.#context, ...options, directory: this.#directory }, onEnd);
@@ -93,7 +90,8 @@ export class AwsCloud implements Cloud {
       keepingAlive.runWhile(!ready && signal);
       inventory.runWhile(ready && signal);
       polling.runWhile(ready && role !== 'standby' && signal);
-      peeking.runWhile(isHolding && [...this.#holds.values()].some((hold) => hold.awaitsMessage) && signal);
+      const needsMessage = isHolding && [...this.#holds.values()].some((hold) => hold.awaitsMessage);
+      peeking.runWhile(needsMessage && signal);
       await this.#wakeup.wait(isHolding ? PEEK_INTERVAL_MS : Infinity, signal);
     }
   }
@@ -138,7 +136,7 @@ export class AwsCloud implements Cloud {
     await Promise.all(this.#peekSources.map((source) => source(deliver, signal)));
   }
 
-  /** A launch is no termination, so it never reaches the core. */
+  /** A launch is not a termination, so it never reaches the core. */
   #route(deliver: Deliver, leadership: () => AbortSignal | undefined): Deliver {
     return async (notice) => {
       if (notice.kind !== 'launch') return deliver(notice);

@@ -4,7 +4,7 @@ import { MINUTE } from '../../lib/time/duration.ts';
 import { backoffMs } from '../../lib/time/retry.ts';
 import { sleep, withTimeout } from '../../lib/time/wait.ts';
 import { Wakeup } from '../../lib/time/wakeup.ts';
-import { isAnswer } from './api/errors.ts';
+import { reachedAws } from './api/errors.ts';
 import type { AwsContext } from './context.ts';
 
 /** Tags and groups rarely change, and a notice brings a fresh look-up of its own. */
@@ -12,7 +12,7 @@ const REFRESH_MS = 10 * MINUTE;
 /** EC2 can be slow to describe a new instance. */
 const MISSING_REFRESH_MS = MINUTE;
 /** How long a notice waits for EC2 when the machine is already known. */
-const PATIENCE_MS = 2000;
+const LOOK_UP_LIMIT_MS = 2000;
 
 interface Entry {
   machine?: Machine;
@@ -57,19 +57,19 @@ export class Inventory {
     return this.#groupsSeenAt.has(group);
   }
 
-  /** Looks an instance up afresh. While EC2 is failing, what was known of it has to do. */
+  /** Looks an instance up afresh. While EC2 is failing, the last answer is used. */
   async find(instanceId: string, signal: AbortSignal): Promise<Machine | undefined> {
     const known = this.#known(instanceId);
     const found = this.#lookUp(instanceId, signal);
     return known ? found.catch(() => known) : found;
   }
 
-  /** The same for a notice, which does not wait for a slow EC2 either. */
+  /** Like `find`, but it also uses the last answer if EC2 is slow. */
   async findSoon(instanceId: string, signal: AbortSignal): Promise<Machine | undefined> {
     const known = this.#known(instanceId);
     if (!known) return this.#lookUp(instanceId, signal);
     const lookUp = (bounded: AbortSignal) => this.#lookUp(instanceId, bounded);
-    return withTimeout(this.#context.clock, PATIENCE_MS, signal, lookUp).catch(() => known);
+    return withTimeout(this.#context.clock, LOOK_UP_LIMIT_MS, signal, lookUp).catch(() => known);
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -84,7 +84,7 @@ export class Inventory {
           this.#context.log.warn(`cannot look up the nodes' instances: ${messageOf(error)}`);
         failures++;
         this.silentSince =
-          isAnswer(error) || this.groups.length > 0 ? undefined : (this.silentSince ?? startedAt);
+          reachedAws(error) || this.groups.length > 0 ? undefined : (this.silentSince ?? startedAt);
       }
       if (failures === 0) await this.#wakeup.wait(MISSING_REFRESH_MS, signal);
       else

@@ -2,7 +2,7 @@ import { DEFAULT_POLICY, type Policy } from '../../core/policy.ts';
 
 /** The agent's policy, with what only AWS needs. Durations are milliseconds. */
 export interface AwsPolicy extends Policy {
-  /** The hooks that are ours. Empty means that ownership is worked out from each hook's name and target. */
+  /** The hooks that are ours. If empty, that is worked out from each hook's name and target. */
   hookNames: readonly string[];
   heartbeat: boolean;
   /** A third of the hook's timeout unless given. */

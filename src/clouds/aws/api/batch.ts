@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 
-/** Requests in flight at once. Calls that come while all are busy share the next one. */
-const LANES = 3;
+/** Calls that come while this many requests are in flight share the next one. */
+const MOST_IN_FLIGHT = 3;
 
 interface Caller<Value> {
   signal: AbortSignal;
@@ -20,10 +20,10 @@ export function batched<Value>(
   request: (keys: string[], signal: AbortSignal) => Promise<ReadonlyMap<string, Value>>,
 ): Batched<Value> {
   const waiting = new Map<string, Caller<Value>[]>();
-  let busy = 0;
+  let inFlight = 0;
 
   function dispatch(): void {
-    while (busy < LANES && waiting.size > 0) {
+    while (inFlight < MOST_IN_FLIGHT && waiting.size > 0) {
       const batch = new Map<string, Caller<Value>[]>();
       for (const [key, callers] of waiting) {
         waiting.delete(key);
@@ -43,15 +43,15 @@ export function batched<Value>(
       if (signals.every(({ aborted }) => aborted)) scope.abort();
     };
     for (const signal of signals) signal.addEventListener('abort', onLeave);
-    busy++;
+    inFlight++;
     try {
       const values = await request([...batch.keys()], scope.signal);
-      for (const [key, askers] of batch) for (const { resolve } of askers) resolve(values.get(key));
+      for (const [key, sharers] of batch) for (const { resolve } of sharers) resolve(values.get(key));
     } catch (error) {
       for (const { reject } of callers) reject(error);
     } finally {
       for (const signal of signals) signal.removeEventListener('abort', onLeave);
-      busy--;
+      inFlight--;
       dispatch();
     }
   }

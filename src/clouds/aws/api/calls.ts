@@ -30,15 +30,20 @@ export function permissionFor(call: AwsCall): string {
   return call.replace(/^elb(v2)?:/, 'elasticloadbalancing:').replace(/Batch$/, '');
 }
 
-/** Yields each page of a listing. `read` is given the token that `next` found in the page before. */
-export async function* pages<Page>(
-  read: (token: string | undefined) => Promise<Page>,
-  next: (page: Page) => string | undefined,
-): AsyncGenerator<Page> {
+/** Yields each page of a listing. */
+export async function* pages<Call extends AwsCall>(
+  aws: Aws,
+  call: Call,
+  input: AwsInput<Call>,
+  signal: AbortSignal,
+): AsyncGenerator<AwsOutput<Call>> {
+  // The load balancing APIs have their own name for the token.
+  const tokenName = call.startsWith('elb') ? 'Marker' : 'NextToken';
   let token: string | undefined;
   do {
-    const page = await read(token);
+    const page = await aws.call(call, { ...input, [tokenName]: token }, signal);
     yield page;
-    token = next(page);
+    const { NextToken, NextMarker } = page as { NextToken?: string; NextMarker?: string };
+    token = NextToken ?? NextMarker;
   } while (token);
 }

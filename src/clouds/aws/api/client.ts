@@ -9,7 +9,7 @@ import type { ServiceConfig } from './services/service.ts';
 const CALL_LIMIT_MS = 10 * SECOND;
 const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
 
-/** Carries one call, and rejects with an error whose name is AWS's code. */
+/** Makes one call, and rejects with an error whose name is AWS's code. */
 export type Transport = (call: AwsCall, input: object, signal: AbortSignal) => Promise<unknown>;
 
 export interface AwsSettings {
@@ -17,8 +17,6 @@ export interface AwsSettings {
   region: string;
   /** One address for every service. */
   endpoint?: string;
-  /** In place of the SDK's usual search. */
-  credentials?: ServiceConfig['credentials'];
 }
 
 const SERVICES = {
@@ -32,13 +30,12 @@ type Service = keyof typeof SERVICES;
 type Connection = Record<AwsCall, (input: object, signal: AbortSignal) => Promise<unknown>>;
 
 /** AWS through its SDK. Nothing is loaded or contacted until a service is first called. */
-export function createAws({ clock, region, endpoint, credentials }: AwsSettings): Aws {
+export function createAws({ clock, region, endpoint }: AwsSettings): Aws {
   if (endpoint && !/^https?:\/\/./i.test(endpoint)) {
     throw new UsageError('the AWS endpoint must be a URL that starts with https:// or http://');
   }
   const config: ServiceConfig = {
     region,
-    credentials,
     ...(endpoint && { endpoint }),
     // Callers retry, because they know their deadlines. The SDK's own tries would multiply theirs.
     maxAttempts: 1,

@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { parseItem } from '../../metadata/json.ts';
 import type { MetadataClient } from './metadata.ts';
 
-/** The machine that this process runs on. What it does not have is empty. */
+/** The machine that this process runs on. A field that the instance does not have is empty. */
 export interface Identity {
   instanceId: string;
   accountId: string;

@@ -15,21 +15,19 @@ export interface Member {
 export function memberFinder(aws: Aws): Batched<Member> {
   return batched(MOST_INSTANCES, async (InstanceIds, signal) => {
     const members = new Map<string, Member>();
-    for await (const { AutoScalingInstances = [] } of pages(
-      (NextToken) => aws.call('autoscaling:DescribeAutoScalingInstances', { InstanceIds, NextToken }, signal),
-      (page) => page.NextToken,
+    for await (const page of pages(
+      aws,
+      'autoscaling:DescribeAutoScalingInstances',
+      { InstanceIds },
+      signal,
     )) {
-      for (const {
-        InstanceId = '',
-        AutoScalingGroupName = '',
-        LifecycleState = '',
-        AvailabilityZone,
-      } of AutoScalingInstances) {
-        members.set(InstanceId, {
-          instanceId: InstanceId,
-          group: AutoScalingGroupName,
-          state: LifecycleState,
-          zone: AvailabilityZone,
+      for (const instance of page.AutoScalingInstances ?? []) {
+        const instanceId = instance.InstanceId ?? '';
+        members.set(instanceId, {
+          instanceId,
+          group: instance.AutoScalingGroupName ?? '',
+          state: instance.LifecycleState ?? '',
+          zone: instance.AvailabilityZone,
         });
       }
     }

@@ -13,7 +13,7 @@ const REQUEST_LIMIT_MS = 2 * SECOND;
 const TOKEN_LIFE_MS = 6 * HOUR;
 
 const HOP_LIMIT =
-  'it demands a token, and the reply that carries one never arrives. In a container that is the hop limit: use the ' +
+  'it requires an IMDSv2 token, and the request for one timed out. In a container the cause is the hop limit: use the ' +
   'host network, or run "aws ec2 modify-instance-metadata-options --instance-id ID --http-put-response-hop-limit 2"';
 
 export interface MetadataOptions {
@@ -71,7 +71,7 @@ export class MetadataClient {
     this.#session = undefined;
     // A token does not survive a stop of the instance, and tokens can become required at any time.
     if (kept) return this.#readOnce(path, signal);
-    throw new Error(session.timedOut ? HOP_LIMIT : 'it demands a token, and gives none that it accepts');
+    throw new Error(session.timedOut ? HOP_LIMIT : 'it requires an IMDSv2 token, but issued no valid one');
   }
 
   async #openSession(signal: AbortSignal): Promise<Session> {

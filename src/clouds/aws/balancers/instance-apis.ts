@@ -13,24 +13,24 @@ export interface Balancer {
   name: string;
 }
 
-export interface Place {
+export interface Target {
   instanceId: string;
   /** A classic balancer has none. */
   port?: number;
 }
 
-export interface Registration extends Place {
+export interface Registration extends Target {
   state: 'healthy' | 'unhealthy' | 'draining';
 }
 
 interface BalancerApi {
   /** Those that can send traffic to instances. */
   list(aws: Aws, signal: AbortSignal): Promise<Balancer[]>;
-  /** `followed` are instances that it was seen to hold. */
-  registrations(aws: Aws, id: string, followed: string[], signal: AbortSignal): Promise<Registration[]>;
+  /** `lastSeen` are the instances that were registered at an earlier read, and may be draining now. */
+  registrations(aws: Aws, id: string, lastSeen: string[], signal: AbortSignal): Promise<Registration[]>;
   drainMs(aws: Aws, id: string, signal: AbortSignal): Promise<number>;
-  register(aws: Aws, id: string, places: Place[], signal: AbortSignal): Promise<unknown>;
-  deregister(aws: Aws, id: string, places: Place[], signal: AbortSignal): Promise<unknown>;
+  register(aws: Aws, id: string, targets: Target[], signal: AbortSignal): Promise<unknown>;
+  deregister(aws: Aws, id: string, targets: Target[], signal: AbortSignal): Promise<unknown>;
 }
 
 /** `unavailable` means that checks are off. An `unused` target gets no traffic, and is left out. */
@@ -46,10 +46,7 @@ const TARGET_STATES: Partial<Record<string, Registration['state']>> = {
 export const TARGET_GROUPS: BalancerApi = {
   async list(aws, signal) {
     const balancers: Balancer[] = [];
-    for await (const { TargetGroups = [] } of pages(
-      (Marker) => aws.call('elbv2:DescribeTargetGroups', { Marker }, signal),
-      (page) => page.NextMarker,
-    )) {
+    for await (const { TargetGroups = [] } of pages(aws, 'elbv2:DescribeTargetGroups', {}, signal)) {
       const inUse = TargetGroups.filter(({ LoadBalancerArns }) => LoadBalancerArns?.length).map(factsOf);
       for (const { kind, arn, name, targetType } of inUse) {
         if (targetType === 'instance') balancers.push({ kind, id: arn, name });
@@ -65,16 +62,19 @@ export const TARGET_GROUPS: BalancerApi = {
     });
   },
   drainMs: deregistrationDelayMs,
-  register: (aws, id, places, signal) => aws.call('elbv2:RegisterTargets', targetsOf(id, places), signal),
-  deregister: (aws, id, places, signal) => aws.call('elbv2:DeregisterTargets', targetsOf(id, places), signal),
+  register: (aws, id, targets, signal) => aws.call('elbv2:RegisterTargets', targetsOf(id, targets), signal),
+  deregister: (aws, id, targets, signal) =>
+    aws.call('elbv2:DeregisterTargets', targetsOf(id, targets), signal),
 };
 
 export const CLASSIC: BalancerApi = {
   async list(aws, signal) {
     const balancers: Balancer[] = [];
     for await (const { LoadBalancerDescriptions = [] } of pages(
-      (Marker) => aws.call('elb:DescribeLoadBalancers', { Marker }, signal),
-      (page) => page.NextMarker,
+      aws,
+      'elb:DescribeLoadBalancers',
+      {},
+      signal,
     )) {
       for (const { LoadBalancerName: name = '' } of LoadBalancerDescriptions) {
         balancers.push({ kind: 'classic', id: name, name });
@@ -82,14 +82,14 @@ export const CLASSIC: BalancerApi = {
     }
     return balancers;
   },
-  async registrations(aws, LoadBalancerName, followed, signal) {
+  async registrations(aws, LoadBalancerName, lastSeen, signal) {
     const { InstanceStates: listed = [] } = await aws.call(
       'elb:DescribeInstanceHealth',
       { LoadBalancerName },
       signal,
     );
     const present = new Set(listed.map(({ InstanceId }) => InstanceId));
-    const missing = followed.filter((id) => !present.has(id)).map((instanceId) => ({ instanceId }));
+    const missing = lastSeen.filter((id) => !present.has(id)).map((instanceId) => ({ instanceId }));
     if (missing.length === 0) return listed.map(registrationOf);
     // One that is no longer registered may still be draining, and is described only when it is named.
     const named = await aws
@@ -104,10 +104,10 @@ export const CLASSIC: BalancerApi = {
     const draining = reply.LoadBalancerAttributes?.ConnectionDraining;
     return draining?.Enabled ? (draining.Timeout ?? 0) * SECOND : 0;
   },
-  register: (aws, id, places, signal) =>
-    aws.call('elb:RegisterInstancesWithLoadBalancer', instancesOf(id, places), signal),
-  deregister: (aws, id, places, signal) =>
-    aws.call('elb:DeregisterInstancesFromLoadBalancer', instancesOf(id, places), signal),
+  register: (aws, id, targets, signal) =>
+    aws.call('elb:RegisterInstancesWithLoadBalancer', instancesOf(id, targets), signal),
+  deregister: (aws, id, targets, signal) =>
+    aws.call('elb:DeregisterInstancesFromLoadBalancer', instancesOf(id, targets), signal),
 };
 
 export function apiOf({ kind }: Balancer): BalancerApi {
@@ -132,10 +132,10 @@ function registrationOf({ InstanceId = '', State, Description = '' }: InstanceSt
   return { instanceId: InstanceId, state: State === 'InService' ? 'healthy' : 'unhealthy' };
 }
 
-function targetsOf(TargetGroupArn: string, places: Place[]) {
-  return { TargetGroupArn, Targets: places.map(({ instanceId, port }) => ({ Id: instanceId, Port: port })) };
+function targetsOf(TargetGroupArn: string, targets: Target[]) {
+  return { TargetGroupArn, Targets: targets.map(({ instanceId, port }) => ({ Id: instanceId, Port: port })) };
 }
 
-function instancesOf(LoadBalancerName: string, places: Place[]) {
-  return { LoadBalancerName, Instances: places.map(({ instanceId }) => ({ InstanceId: instanceId })) };
+function instancesOf(LoadBalancerName: string, targets: Target[]) {
+  return { LoadBalancerName, Instances: targets.map(({ instanceId }) => ({ InstanceId: instanceId })) };
 }

@@ -8,7 +8,7 @@ const refuse = (): Promise<never> =>
     ),
   );
 
-/** The load balancers as an agent with no credentials has them: a drain treats them as if IAM denied it all. */
+/** For an agent with no credentials. A drain then does what it would if IAM denied every load balancing call. */
 export const UNSEEN_BALANCERS = {
   find: refuse,
   register: refuse,

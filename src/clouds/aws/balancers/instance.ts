@@ -2,28 +2,28 @@ import { batched, chunks, type Batched } from '../api/batch.ts';
 import { LOAD_BALANCERS } from '../../../budget/figures.ts';
 import { HOUR, MINUTE, SECOND } from '../../../lib/time/duration.ts';
 import { withTimeout } from '../../../lib/time/wait.ts';
-import { apiOf, ifGone, isGone, type Balancer, type Place, type Registration } from './instance-apis.ts';
-import { Survey, type SurveyOptions } from './instance-survey.ts';
+import { apiOf, ifGone, isGone, type Balancer, type Target, type Registration } from './instance-apis.ts';
+import { BalancerCache, type BalancerOptions } from './instance-cache.ts';
 
 const READS_AT_ONCE = 8;
-/** Readings last longer the more balancers there are, which keeps to five calls a second. */
+/** The more balancers there are, the longer each read is cached, so that there are five calls a second at most. */
 const MS_PER_READ = 200;
 const MOST_DEREGISTRATIONS = 100;
-/** Time to read, at the survey's pace, the 3,000 target groups that a region allows by default. */
+/** Time to read, at that pace, the 3,000 target groups that a region allows by default. */
 const FIND_LIMIT_MS = 10 * MINUTE;
 /** How the AWS Load Balancer Controller and the cloud controller manager name what they create. */
 const CONTROLLER_NAME = /^k8s-|^a[0-9a-f]{31}$/;
-/** Such a name in full, which no person would give to a balancer that is attached to a group. */
+/** The full pattern of those names. Nobody would choose one for a balancer that is attached to a group. */
 const GENERATED_NAME = /^(k8s-\w{1,8}-\w{1,8}-[0-9a-f]{10}|a[0-9a-f]{31})$/;
 
-/** An instance's place in one target group or classic load balancer. */
+/** An instance's registration in one target group or classic load balancer. */
 export interface InstanceTarget extends Balancer {
   port?: number;
   /** An `unhealthy` target is still registered, and gets traffic if no target is healthy. */
   state: Registration['state'];
   /**
-   * `auto-scaling` does it on a scale-in only, and may replace an instance that someone else deregisters.
-   * `controller` does it for a node with the exclusion label, and is judged by the balancer's name.
+   * `auto-scaling` deregisters it on a scale-in only, and may replace an instance that someone else deregisters.
+   * `controller` deregisters a node that has the exclusion label, and is recognised by the balancer's name.
    */
   deregisteredBy: 'auto-scaling' | 'controller' | 'nobody';
   /** How long new connections can still arrive after deregistration. */
@@ -32,9 +32,9 @@ export interface InstanceTarget extends Balancer {
   drainMs: number;
 }
 
-interface Followed {
-  /** The balancers that held it at the latest look, by id. */
-  holders: Map<string, { balancer: Balancer; registrations: Registration[] }>;
+interface TrackedInstance {
+  /** The balancers that it was registered in at the latest read, by id. */
+  registeredIn: Map<string, { balancer: Balancer; registrations: Registration[] }>;
   seenAt: number;
 }
 
@@ -48,31 +48,31 @@ function whoDeregisters(
   return CONTROLLER_NAME.test(name) ? 'controller' : 'nobody';
 }
 
-/** The load balancers that hold instances. Share one between all drains: its calls grow with balancers alone. */
+/** The load balancers whose targets are instances. All drains share one, so that they share its calls. */
 export class InstanceBalancers {
-  readonly #options: SurveyOptions;
-  readonly #survey: Survey;
-  readonly #followed = new Map<string, Followed>();
+  readonly #options: BalancerOptions;
+  readonly #cache: BalancerCache;
+  readonly #tracked = new Map<string, TrackedInstance>();
   readonly #leaving = new Set<string>();
   readonly #removals = new Map<string, Batched<never>>();
 
-  constructor(options: SurveyOptions) {
+  constructor(options: BalancerOptions) {
     this.#options = options;
-    this.#survey = new Survey(options);
+    this.#cache = new BalancerCache(options);
   }
 
-  /** Where the instance is registered or draining. A balancer that has let go is left out. Cheap to repeat. */
+  /** Where the instance is registered or draining. Reads are cached, so it is cheap to repeat. */
   find(instanceId: string, signal: AbortSignal): Promise<InstanceTarget[]> {
     return withTimeout(this.#options.clock, FIND_LIMIT_MS, signal, async (bound) => {
-      const holders = await this.#holdersOf(instanceId, bound);
-      this.#follow(instanceId, holders);
-      const attached = holders.size > 0 ? await this.#survey.attachedTo(instanceId) : [];
+      const registeredIn = await this.#findRegistrations(instanceId, bound);
+      this.#track(instanceId, registeredIn);
+      const attached = registeredIn.size > 0 ? await this.#cache.attachedTo(instanceId) : [];
       const targets: InstanceTarget[] = [];
-      for (const { balancer, registrations } of holders.values()) {
+      for (const { balancer, registrations } of registeredIn.values()) {
         const facts = {
           deregisteredBy: whoDeregisters(balancer, attached),
           propagationMs: LOAD_BALANCERS[balancer.kind].propagation.ms,
-          drainMs: await this.#survey.drainMs(balancer),
+          drainMs: await this.#cache.drainMs(balancer),
         } as const;
         for (const { instanceId: id, port, state } of registrations) {
           if (id === instanceId) targets.push({ ...balancer, port, state, ...facts });
@@ -84,18 +84,16 @@ export class InstanceBalancers {
 
   /**
    * The names of the balancers that it would leave with no healthy target, as of the latest `find`.
-   * Call `leave` in the same turn, so that two instances cannot each count on the other.
+   * Call `leave` with no `await` in between, so that two instances cannot each count on the other.
    */
   lastHealthyIn(instanceId: string): string[] {
-    return [...(this.#followed.get(instanceId)?.holders.values() ?? [])].flatMap(
-      ({ balancer, registrations }) => {
-        const healthy = registrations
-          .filter(({ state }) => state === 'healthy')
-          .map((each) => each.instanceId);
-        const others = healthy.some((id) => id !== instanceId && !this.#leaving.has(id));
-        return healthy.includes(instanceId) && !others ? [balancer.name] : [];
-      },
-    );
+    const names: string[] = [];
+    for (const { balancer, registrations } of this.#tracked.get(instanceId)?.registeredIn.values() ?? []) {
+      const healthy = registrations.filter(({ state }) => state === 'healthy').map((each) => each.instanceId);
+      const anotherStays = healthy.some((id) => id !== instanceId && !this.#leaving.has(id));
+      if (healthy.includes(instanceId) && !anotherStays) names.push(balancer.name);
+    }
+    return names;
   }
 
   /** From now on, other instances do not count on this one. */
@@ -110,7 +108,7 @@ export class InstanceBalancers {
 
   /** One bounded try, safe to repeat. Calls made together share one request for each balancer. */
   async deregister(
-    target: Balancer & Pick<Place, 'port'>,
+    target: Balancer & Pick<Target, 'port'>,
     instanceId: string,
     signal: AbortSignal,
   ): Promise<void> {
@@ -121,65 +119,71 @@ export class InstanceBalancers {
 
   /** One bounded try, safe to repeat. */
   async register(
-    target: Balancer & Pick<Place, 'port'>,
+    target: Balancer & Pick<Target, 'port'>,
     instanceId: string,
     signal: AbortSignal,
   ): Promise<void> {
-    const places = [{ instanceId, port: target.port }];
-    await apiOf(target).register(this.#options.aws, target.id, places, signal).catch(ifGone(undefined));
+    const targets = [{ instanceId, port: target.port }];
+    await apiOf(target).register(this.#options.aws, target.id, targets, signal).catch(ifGone(undefined));
   }
 
-  async #holdersOf(instanceId: string, signal: AbortSignal): Promise<Followed['holders']> {
-    const known = this.#followed.get(instanceId)?.holders;
-    const all = await this.#survey.balancers(known ? MINUTE : 5 * SECOND);
-    // A first look is recent throughout. Later ones follow the holders, and look over the rest now and then.
-    const restMs = Math.max(5 * SECOND, all.length * MS_PER_READ) * (known ? 12 : 1);
-    const holderMs = Math.max(SECOND, (known?.size ?? 0) * MS_PER_READ);
-    const holders: Followed['holders'] = new Map();
+  async #findRegistrations(
+    instanceId: string,
+    signal: AbortSignal,
+  ): Promise<TrackedInstance['registeredIn']> {
+    const known = this.#tracked.get(instanceId)?.registeredIn;
+    const all = await this.#cache.balancers(known ? MINUTE : 5 * SECOND);
+    // The first call needs fresh reads of every balancer. Later ones need them only where the instance is registered.
+    const othersMaxAgeMs = Math.max(5 * SECOND, all.length * MS_PER_READ) * (known ? 12 : 1);
+    const ownMaxAgeMs = Math.max(SECOND, (known?.size ?? 0) * MS_PER_READ);
+    const read = async (balancer: Balancer) => {
+      const maxAgeMs = known?.has(balancer.id) ? ownMaxAgeMs : othersMaxAgeMs;
+      const registrations = await this.#cache.registrations(balancer, maxAgeMs, () =>
+        this.#instancesIn(balancer),
+      );
+      return { balancer, registrations };
+    };
+    const registeredIn: TrackedInstance['registeredIn'] = new Map();
     for (const some of chunks(all, READS_AT_ONCE)) {
       signal.throwIfAborted();
-      const read = (balancer: Balancer) =>
-        this.#survey.registrations(balancer, known?.has(balancer.id) ? holderMs : restMs, () =>
-          this.#heldBy(balancer),
-        );
-      const replies = await Promise.all(
-        some.map(async (balancer) => ({ balancer, registrations: await read(balancer) })),
-      );
+      const replies = await Promise.all(some.map(read));
       for (const reply of replies) {
         if (reply.registrations.some((each) => each.instanceId === instanceId))
-          holders.set(reply.balancer.id, reply);
+          registeredIn.set(reply.balancer.id, reply);
       }
     }
-    return holders;
+    return registeredIn;
   }
 
-  #follow(instanceId: string, holders: Followed['holders']): void {
+  #track(instanceId: string, registeredIn: TrackedInstance['registeredIn']): void {
     const seenAt = this.#options.clock.monotonic();
     // Inserted afresh, so that the map runs from the least recently seen.
-    this.#followed.delete(instanceId);
-    this.#followed.set(instanceId, { holders, seenAt });
-    for (const [id, followed] of this.#followed) {
-      if (seenAt - followed.seenAt < HOUR) break;
-      this.#followed.delete(id);
+    this.#tracked.delete(instanceId);
+    this.#tracked.set(instanceId, { registeredIn, seenAt });
+    for (const [id, tracked] of this.#tracked) {
+      if (seenAt - tracked.seenAt < HOUR) break;
+      this.#tracked.delete(id);
       this.#leaving.delete(id);
     }
   }
 
-  #heldBy({ id }: Balancer): string[] {
-    return [...this.#followed].filter(([, { holders }]) => holders.has(id)).map(([instanceId]) => instanceId);
+  #instancesIn({ id }: Balancer): string[] {
+    return [...this.#tracked]
+      .filter(([, { registeredIn }]) => registeredIn.has(id))
+      .map(([instanceId]) => instanceId);
   }
 
   #removerFor(balancer: Balancer): Batched<never> {
     return batched(MOST_DEREGISTRATIONS, async (keys, signal) => {
-      const remove = (places: Place[]) =>
-        apiOf(balancer).deregister(this.#options.aws, balancer.id, places, signal);
-      const places = keys.map((key) => JSON.parse(key) as Place);
+      const remove = (targets: Target[]) =>
+        apiOf(balancer).deregister(this.#options.aws, balancer.id, targets, signal);
+      const targets = keys.map((key) => JSON.parse(key) as Target);
       try {
-        await remove(places);
+        await remove(targets);
       } catch (error) {
         if (!isGone(error)) throw error;
         // One instance that has gone fails the whole request.
-        if (places.length > 1) for (const place of places) await remove([place]).catch(ifGone(undefined));
+        if (targets.length > 1) for (const target of targets) await remove([target]).catch(ifGone(undefined));
       }
       return new Map<string, never>();
     });

@@ -5,11 +5,11 @@ import { TokenBucket, type Rate } from '../../../lib/time/token-bucket.ts';
 import { sleep } from '../../../lib/time/wait.ts';
 import type { Aws, AwsCall, AwsInput, AwsOutput } from '../api/calls.ts';
 
-/** An account's load balancing calls share a bucket of 40, refilled at 10 a second. This leaves some to others. */
+/** An account's load balancing calls share a bucket of 40, refilled at 10 a second. This leaves some for other clients. */
 const RATE: Rate = { perSecond: 8, burst: 30 };
 const THROTTLED_TRIES = 4;
 
-/** Keeps load balancing calls within the account's limit, and repeats those that others' calls get throttled. */
+/** Keeps load balancing calls within the account's limit, and retries those that are throttled all the same. */
 export function pacedForBalancers(aws: Aws, clock: Clock): Aws {
   const bucket = new TokenBucket(clock, RATE);
   const onFailure = (error: unknown, tries: number) =>

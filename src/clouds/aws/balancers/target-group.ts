@@ -37,7 +37,7 @@ export async function deregisterTarget(aws: Aws, target: GroupTarget, signal: Ab
   await aws.call('elbv2:DeregisterTargets', addressOf(target), signal);
 }
 
-/** `unused` once the balancer has let go. `draining` does not prove that new connections have stopped. */
+/** `unused` once deregistration is over. `draining` does not prove that new connections have stopped. */
 export async function targetState(
   aws: Aws,
   target: GroupTarget,

@@ -5,7 +5,7 @@ import { MINUTE } from '../../../lib/time/duration.ts';
 import { backoffMs } from '../../../lib/time/retry.ts';
 import { sleep } from '../../../lib/time/wait.ts';
 import { Wakeup } from '../../../lib/time/wakeup.ts';
-import { isAnswer } from '../api/errors.ts';
+import { reachedAws } from '../api/errors.ts';
 import type { AwsContext } from '../context.ts';
 import type { Member } from '../api/members.ts';
 import type { LifecycleHold } from './hold.ts';
@@ -49,11 +49,11 @@ export class GroupPoll {
         this.silentSince = undefined;
       } catch (error) {
         if (signal.aborted) return;
-        this.silentSince = isAnswer(error) ? undefined : (this.silentSince ?? startedAt);
+        this.silentSince = reachedAws(error) ? undefined : (this.silentSince ?? startedAt);
         if (error instanceof ThrottledError || error instanceof DeniedError) throttles++;
         log.warn(`cannot poll Auto Scaling: ${messageOf(error)}`);
       }
-      // Heartbeats draw on the same API budget, and come first.
+      // Heartbeats share the account's rate limit and matter more, so a throttled poll slows down.
       const slower = {
         firstMs: policy.pollIntervalMs * 4,
         longestMs: Math.max(MINUTE, policy.pollIntervalMs * 4),
@@ -83,7 +83,7 @@ export class GroupPoll {
         if (disposition === 'deferred') this.#handled.delete(key);
       });
     }
-    // Groups do not list their warm pools.
+    // A group does not list its warm pool, so the remaining instances are asked for by id.
     await Promise.all(
       [...held].map(async ([instanceId, hold]) =>
         hold.observe(await autoScaling.member(instanceId, signal), askedAt),
@@ -115,9 +115,9 @@ export class GroupPoll {
 
 function noticeOf({ instanceId, group, state }: Member, sentAt: number): Notice | undefined {
   const stage = stageOf(state);
-  const kind =
-    stage === 'leaving' || stage === 'waiting' ? 'scale-in' : state === 'Pending:Wait' ? 'launch' : undefined;
-  if (!kind) return undefined;
+  const isScaleIn = stage === 'leaving' || stage === 'waiting';
+  if (!isScaleIn && state !== 'Pending:Wait') return undefined;
+  const kind = isScaleIn ? 'scale-in' : 'launch';
   const eventId = `asg-lifecycle-term-${instanceId}`;
   const description = `Auto Scaling group ${group} reports the instance as ${state}`;
   return { kind, id: `poll ${kind}`, eventId, instanceId, source: 'poll', description, sentAt };

@@ -7,20 +7,20 @@ import { Wakeup } from '../../../lib/time/wakeup.ts';
 export interface HeartbeatTarget {
   /** How often to beat, or `undefined` while no heartbeat is called for. */
   intervalMs(): number | undefined;
-  /** Resolves to whether the action was there to be extended. */
+  /** Resolves to whether Auto Scaling accepted it. */
   beat(signal: AbortSignal): Promise<boolean>;
   onResult(error?: unknown): void;
 }
 
-const PASSING_FAULT_MS = 30_000;
+const TRANSIENT_FAULT_MS = 30_000;
 
 /** Sends one heartbeat at once and then one each interval, in a loop that waits for nothing else. */
 export class Heartbeats {
   /** When the last accepted heartbeat was sent. */
   lastAt: number | undefined;
-  /** Twice in a row, since a policy that is being changed can deny once. */
+  /** IAM has denied two in a row. One is not enough, since a policy that is being changed can deny once. */
   denied = false;
-  /** They have failed for a whole interval, and for longer than a passing fault lasts. */
+  /** They have failed for a whole interval, and for longer than a transient fault lasts. */
   failing = false;
   readonly wakeup: Wakeup;
   readonly #clock: Clock;
@@ -70,7 +70,7 @@ export class Heartbeats {
     } catch (error) {
       if (signal.aborted) return false;
       this.#failingSince ??= sentAt;
-      this.failing = this.#clock.now() - this.#failingSince >= Math.max(intervalMs, PASSING_FAULT_MS);
+      this.failing = this.#clock.now() - this.#failingSince >= Math.max(intervalMs, TRANSIENT_FAULT_MS);
       this.denied ||= error instanceof DeniedError && this.#lastError instanceof DeniedError;
       this.#lastError = error;
       this.#target.onResult(error);

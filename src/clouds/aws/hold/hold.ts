@@ -9,13 +9,13 @@ import { DeniedError } from '../../../lib/errors/remote.ts';
 import { retry } from '../../../lib/time/retry.ts';
 import type { Member } from '../api/members.ts';
 import type { Action, ActionReply, Result } from './auto-scaling.ts';
-import { HoldFacts, type HoldContext } from './facts.ts';
+import { HoldLookUps, type HoldContext } from './look-ups.ts';
 import { Heartbeats } from './heartbeats.ts';
 import { actionOf, READ_LAG_MS, type Stage } from './lifecycle.ts';
 import { heartbeatIntervalMs, heartbeatsEndAt, holdDeadline, unattendedMs } from './timing.ts';
 
 /** The hooks of one scale-in all send their messages within this time. */
-const SIDE_BY_SIDE_MS = 5000;
+const SAME_SCALE_IN_MS = 5000;
 const RELEASE_BACKOFF = { firstMs: 200, longestMs: 2000 };
 
 const StoredHold = z.object({
@@ -42,13 +42,13 @@ const DEREGISTRATION: Blocker = {
 export class LifecycleHold implements Hold {
   readonly #context: HoldContext;
   readonly #onEnd: () => void;
-  readonly #facts: HoldFacts;
+  readonly #lookUps: HoldLookUps;
   readonly #heartbeats: Heartbeats;
-  /** By hook, what Auto Scaling's replies have shown of its action. */
+  /** By hook: the state of its lifecycle action, as Auto Scaling's replies have shown it. */
   readonly #actions = new Map<string, 'open' | 'completed' | 'over'>();
-  /** By hook, since when an action that has never answered has been said not to exist. */
+  /** By hook: when Auto Scaling first said "no active action", if it has accepted no call for it yet. */
   readonly #missingSince = new Map<string, number>();
-  /** An earlier agent sent heartbeats, and did not store when. */
+  /** When this agent took over, if the earlier one sent heartbeats and did not store the time of the last. */
   readonly #takenOverAt: number | undefined;
   #result: Result | undefined;
   #extends = true;
@@ -71,23 +71,24 @@ export class LifecycleHold implements Hold {
       this.#heartbeats.wakeup.ring();
       context.onChange();
     };
-    this.#facts = new HoldFacts({ ...context, onChange }, since, result !== undefined);
+    this.#lookUps = new HoldLookUps({ ...context, onChange }, since, result !== undefined);
   }
 
   state(): HoldState {
-    const { scaleIn, retains, timeouts, unreachable, learning } = this.#facts;
+    const { scaleIn, retainsAbandoned, timeouts, unreachable, isLookingUp } = this.#lookUps;
     const { stage, since, goingSince } = scaleIn;
     const phase = this.#phase();
-    const isLearning = stage === 'waiting' && !this.#result && learning;
+    const deadlineIsUnknown = stage === 'waiting' && !this.#result && isLookingUp;
+    const tooEarly = stage === undefined ? !unreachable : stage === 'leaving' || deadlineIsUnknown;
     return {
       phase,
       since,
       ...(phase === 'held' ? this.#deadline() : { othersDeadline: this.#othersDeadline() }),
       timeoutMs: timeouts?.timeoutMs,
-      keepsUnfinished: retains || this.#result === 'ABANDON',
+      keepsUnfinished: retainsAbandoned || this.#result === 'ABANDON',
       machine: stage && MACHINE_BY_STAGE[stage],
       stoppingSince: goingSince,
-      tooEarly: stage === undefined ? !unreachable : stage === 'leaving' || isLearning,
+      tooEarly,
       blocker: stage === 'leaving' ? DEREGISTRATION : undefined,
       result: this.#result,
     };
@@ -95,7 +96,7 @@ export class LifecycleHold implements Hold {
 
   async run(signal: AbortSignal): Promise<void> {
     signal.addEventListener('abort', this.#onEnd, { once: true });
-    await Promise.all([this.#heartbeats.run(signal), this.#facts.run(signal)]);
+    await Promise.all([this.#heartbeats.run(signal), this.#lookUps.run(signal)]);
   }
 
   extend(wanted: boolean): void {
@@ -106,19 +107,19 @@ export class LifecycleHold implements Hold {
   update(notice: Notice): void {
     const hook = actionOf(notice)?.hook;
     if (hook !== undefined && this.#actions.get(hook) === 'over') this.#actions.delete(hook);
-    this.#facts.update(notice);
+    this.#lookUps.update(notice);
   }
 
-  /** An instance that a scale-in has put into a warm pool is terminated from there under the same hook. */
+  /** A scale-in can put an instance into a warm pool. Its termination from there is a new action of the same hook. */
   isFollowedBy(notice: Notice): boolean {
-    const { since = notice.sentAt, goingSince } = this.#facts.scaleIn;
+    const { since = notice.sentAt, goingSince } = this.#lookUps.scaleIn;
     const isOver = this.#result !== undefined || goingSince !== undefined;
-    return isOver && actionOf(notice) !== undefined && notice.sentAt > since + SIDE_BY_SIDE_MS;
+    return isOver && actionOf(notice) !== undefined && notice.sentAt > since + SAME_SCALE_IN_MS;
   }
 
   async release(outcome: DrainOutcome, signal: AbortSignal): Promise<void> {
     const { clock, autoScaling, emit } = this.#context;
-    const result = outcome === 'unfinished' && this.#facts.retains ? 'ABANDON' : 'CONTINUE';
+    const result = outcome === 'unfinished' && this.#lookUps.retainsAbandoned ? 'ABANDON' : 'CONTINUE';
     const onFailure = (error: unknown) => emit({ type: 'failed', step: 'release', error });
     const complete = async (action: Action) => {
       const reply = await autoScaling.complete(action, result, signal);
@@ -129,91 +130,94 @@ export class LifecycleHold implements Hold {
     };
     await retry(clock, { signal, onFailure, backoff: RELEASE_BACKOFF }, async () => {
       await this.#callOpenHooks(complete);
-      if (this.#openHooks().length > 0) throw new Error('Auto Scaling knows of no such lifecycle action');
+      if (this.#openHooks().length > 0) throw new Error('Auto Scaling reports no active lifecycle action');
     });
   }
 
   toStored(): Record<string, unknown> {
-    // Only when heartbeats stop does the last one set the deadline, and need a write of its own.
+    // The last heartbeat sets the deadline only if heartbeats are going to stop. Otherwise storing it is a wasted write.
     const stopping = this.#context.policy.heartbeatUntilMs !== undefined || this.#heartbeats.denied;
     const iso = (time?: number) => (time === undefined ? undefined : new Date(time).toISOString());
     const lastHeartbeatAt = iso(stopping ? this.#heartbeats.lastAt : undefined);
-    return { since: iso(this.#facts.scaleIn.since), lastHeartbeatAt, result: this.#result };
+    return { since: iso(this.#lookUps.scaleIn.since), lastHeartbeatAt, result: this.#result };
   }
 
-  /** The instance may yet move on, or come back from a warm pool. */
+  /** Its lifecycle state may still change, as when it comes back from a warm pool. */
   get needsPolling(): boolean {
     const phase = this.#phase();
     return phase === 'pending' || phase === 'held' || this.#context.machine().state !== 'terminated';
   }
 
-  /** An action may be running out that only its message can show to be ours. */
+  /** A lifecycle action has begun, and only a message from SNS can show whether its hook is ours. */
   get awaitsMessage(): boolean {
-    const { hooks, scaleIn, hookMayProveOurs } = this.#facts;
-    return hooks !== undefined && scaleIn.stage === 'waiting' && hookMayProveOurs;
+    const { hooksLookedUp, scaleIn, expectsSnsMessage } = this.#lookUps;
+    return hooksLookedUp && scaleIn.stage === 'waiting' && expectsSnsMessage;
   }
 
   observe(member: Member | undefined, askedAt: number): void {
-    this.#facts.observe(member, askedAt);
+    this.#lookUps.observe(member, askedAt);
   }
 
   #phase(): HoldState['phase'] {
     if (this.#result) return 'released';
     if (this.#openHooks().length > 0) return 'held';
-    const { scaleIn, unreachable, hookMayProveOurs } = this.#facts;
-    const { stage = unreachable ? 'over' : 'leaving' } = scaleIn;
-    const mayBeOurs = this.#unfinishedHooks().length > 0 || hookMayProveOurs;
-    return MACHINE_BY_STAGE[stage] === 'going' && mayBeOurs ? 'pending' : 'none';
+    const { scaleIn, unreachable, expectsSnsMessage } = this.#lookUps;
+    const isGoing = scaleIn.stage === undefined ? !unreachable : MACHINE_BY_STAGE[scaleIn.stage] === 'going';
+    const mayBeOurs = this.#unfinishedHooks().length > 0 || expectsSnsMessage;
+    return isGoing && mayBeOurs ? 'pending' : 'none';
   }
 
   #deadline(): Pick<HoldState, 'deadline' | 'estimated'> {
     const { clock, policy } = this.#context;
-    const { scaleIn, timeouts, retains, hooks } = this.#facts;
-    const { since, doubtMs } = scaleIn;
-    if (!timeouts || since === undefined || retains === undefined) return {};
+    const { scaleIn, timeouts, retainsAbandoned, hooks } = this.#lookUps;
+    const { since, uncertaintyMs } = scaleIn;
+    if (!timeouts || since === undefined || retainsAbandoned === undefined) return {};
     const { lastAt, denied, failing } = this.#heartbeats;
+    // The earlier agent's last heartbeat was at most one interval before this one took over.
     const presumedAt =
       this.#takenOverAt && this.#takenOverAt - heartbeatIntervalMs(policy, timeouts.timeoutMs);
     const history = { since, lastHeartbeatAt: lastAt ?? presumedAt, heartbeatsLost: denied || failing };
-    const startIsGuessed = doubtMs > 0;
+    const startIsGuessed = uncertaintyMs > 0;
     const heartbeatIsGuessed = (failing && !denied) || (lastAt === undefined && presumedAt !== undefined);
     return {
       deadline: holdDeadline(policy, timeouts, history, clock.now()),
-      estimated: startIsGuessed || heartbeatIsGuessed || !hooks?.all,
+      estimated: startIsGuessed || heartbeatIsGuessed || hooks === undefined,
     };
   }
 
+  /** When the hooks of others time out, if none is ours. */
   #othersDeadline(): number | undefined {
-    const { scaleIn, hooks, ownHooks, hookMayProveOurs, retains } = this.#facts;
-    if (scaleIn.stage !== 'waiting' || ownHooks.length > 0 || hookMayProveOurs) return undefined;
-    const others = hooks?.all?.filter(({ transition }) => transition === 'terminate') ?? [];
+    const { scaleIn, hooks, ownHooks, expectsSnsMessage, retainsAbandoned } = this.#lookUps;
+    if (scaleIn.stage !== 'waiting' || ownHooks.length > 0 || expectsSnsMessage) return undefined;
+    const others = hooks?.filter(({ transition }) => transition === 'terminate') ?? [];
     // An instance that is abandoned and then retained keeps running.
-    if (retains !== false && others.some((hook) => hook.abandonsOnTimeout)) return undefined;
-    return others.length > 0 ? scaleIn.since && scaleIn.since + unattendedMs(others) : undefined;
+    if (retainsAbandoned !== false && others.some((hook) => hook.abandonsOnTimeout)) return undefined;
+    if (others.length === 0 || scaleIn.since === undefined) return undefined;
+    return scaleIn.since + unattendedMs(others);
   }
 
   #openHooks(): string[] {
-    return this.#facts.scaleIn.stage === 'waiting' ? this.#unfinishedHooks() : [];
+    return this.#lookUps.scaleIn.stage === 'waiting' ? this.#unfinishedHooks() : [];
   }
 
   #unfinishedHooks(): string[] {
-    return this.#result
-      ? []
-      : this.#facts.ownHooks.filter((hook) => (this.#actions.get(hook) ?? 'open') === 'open');
+    if (this.#result) return [];
+    return this.#lookUps.ownHooks.filter((hook) => (this.#actions.get(hook) ?? 'open') === 'open');
   }
 
   #heartbeatIntervalMs(): number | undefined {
     const { clock, policy } = this.#context;
-    const { scaleIn, hooks, timeouts } = this.#facts;
+    const { scaleIn, hooks, timeouts } = this.#lookUps;
     const now = clock.now();
     const isWanted = this.#extends && now < heartbeatsEndAt(policy, scaleIn.since ?? now);
     if (!isWanted || this.#openHooks().length === 0) return undefined;
-    return heartbeatIntervalMs(policy, hooks?.all && timeouts?.timeoutMs);
+    // An assumed timeout may be too long, so hooks that could not be read get the default pace.
+    return heartbeatIntervalMs(policy, hooks === undefined ? undefined : timeouts?.timeoutMs);
   }
 
   /** Resolves to whether any hook accepted the call. */
   async #callOpenHooks(call: (action: Action) => Promise<ActionReply>): Promise<boolean> {
-    const { group = '' } = this.#facts.scaleIn;
+    const { group = '' } = this.#lookUps.scaleIn;
     const { instanceId } = this.#context.machine();
     const replies = await Promise.all(
       this.#openHooks().map(async (hook) => {
@@ -222,18 +226,21 @@ export class LifecycleHold implements Hold {
         return reply;
       }),
     );
-    if (replies.includes('no-action')) this.#facts.recheck();
+    if (replies.includes('no-action')) this.#lookUps.recheck();
     return replies.includes('accepted');
   }
 
-  /** An action that has never answered may only be lagging behind the state or message that announces it. */
+  /** Auto Scaling can announce an action before it accepts calls for it, so an early "no action" is not final. */
   #noteReply(hook: string, reply: ActionReply): void {
     const known = this.#actions.get(hook);
     if (known === 'completed') return;
     const now = this.#context.clock.monotonic();
     const missingSince = this.#missingSince.get(hook) ?? now;
-    const mayLag = known === undefined && now - missingSince < READ_LAG_MS && !this.#facts.scaleIn.missing;
-    if (reply === 'no-action' && mayLag) return void this.#missingSince.set(hook, missingSince);
+    const mayLag = known === undefined && now - missingSince < READ_LAG_MS && !this.#lookUps.scaleIn.missing;
+    if (reply === 'no-action' && mayLag) {
+      this.#missingSince.set(hook, missingSince);
+      return;
+    }
     this.#missingSince.delete(hook);
     this.#actions.set(hook, reply === 'accepted' ? 'open' : 'over');
   }

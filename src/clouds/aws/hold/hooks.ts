@@ -1,10 +1,11 @@
 import type { Notice } from '../../../core/notice.ts';
 import { DeniedError } from '../../../lib/errors/remote.ts';
+import { Readings } from '../../../lib/time/readings.ts';
 import type { AwsContext } from '../context.ts';
 import type { Hook } from './auto-scaling.ts';
 import { actionOf, type NoticeAction } from './lifecycle.ts';
 
-/** `lastcall`, or such as `lastcall-launch`, since two hooks of a group cannot share a name. */
+/** `lastcall`, or a name like `lastcall-launch`, since two hooks of a group cannot share a name. */
 function isNamedForUs(hook: string): boolean {
   return /^lastcall(-|$)/i.test(hook);
 }
@@ -40,30 +41,30 @@ export function ownHooks(
 /** Long enough for a wave of notices to share one look-up, short enough to see an edited hook. */
 const FRESH_MS = 10_000;
 
-type Recent<T> = Map<string, { at: number; answer: Promise<T> }>;
-
-/** What is known of each group's hooks. */
+/** Looks up each group's hooks, and remembers which have sent a message to our queue. */
 export class HookDirectory {
   readonly #context: AwsContext;
   readonly #signal: AbortSignal;
-  readonly #hooks: Recent<Hook[] | undefined> = new Map();
-  readonly #retention: Recent<boolean> = new Map();
+  readonly #hooks: Readings<Hook[] | undefined>;
+  readonly #retention: Readings<boolean>;
   readonly #heardFrom = new Map<string, Set<string>>();
   readonly #reportedDenials = new Set<string>();
 
   constructor(context: AwsContext, signal: AbortSignal) {
     this.#context = context;
     this.#signal = signal;
+    this.#hooks = new Readings(context.clock);
+    this.#retention = new Readings(context.clock);
   }
 
-  /** For notices from the queue alone: a record speaks for no machine but its own. */
+  /** Only for notices from the queue: one from a node's record must not affect the group's other machines. */
   learnFrom(notice: Notice): void {
     const action = actionOf(notice);
     if (!action?.addressedToUs) return;
     this.#heardFrom.set(action.group, new Set(this.#heardFrom.get(action.group)).add(action.hook));
   }
 
-  /** The names of our hooks. Without the group's hooks, those that need no look-up to be sure of. */
+  /** The names of our hooks. If `hooks` could not be read, those that --hook-name or a message names. */
   own(
     group: string,
     transition: Hook['transition'],
@@ -79,17 +80,17 @@ export class HookDirectory {
     return ownHooks(hooks, transition, hookNames, heardFrom).map(({ name }) => name);
   }
 
-  /** `undefined` if we may not read them. */
+  /** `undefined` if IAM denies the look-up. */
   hooks(group: string): Promise<Hook[] | undefined> {
     const consequence =
       'hooks are assumed to time out after 5m, and one that EventBridge delivers needs the name lastcall, or --hook-name';
-    return this.#shared(this.#hooks, group, () =>
+    return this.#hooks.get(group, FRESH_MS, () =>
       this.#unlessDenied(this.#context.autoScaling.hooks(group, this.#signal), consequence),
     );
   }
 
   retainsAbandoned(group: string): Promise<boolean> {
-    return this.#shared(this.#retention, group, async () => {
+    return this.#retention.get(group, FRESH_MS, async () => {
       const consequence = 'groups are assumed not to retain abandoned instances';
       const groups = await this.#unlessDenied(
         this.#context.autoScaling.groups([group], this.#signal),
@@ -97,18 +98,6 @@ export class HookDirectory {
       );
       return groups?.[0]?.retainsAbandoned ?? false;
     });
-  }
-
-  #shared<T>(recent: Recent<T>, group: string, lookUp: () => Promise<T>): Promise<T> {
-    const now = this.#context.clock.monotonic();
-    for (const [name, { at }] of recent) if (now - at > FRESH_MS) recent.delete(name);
-    let answer = recent.get(group)?.answer;
-    if (!answer) {
-      answer = lookUp();
-      recent.set(group, { at: now, answer });
-      answer.catch(() => recent.delete(group));
-    }
-    return answer;
   }
 
   async #unlessDenied<T>(call: Promise<T>, consequence: string): Promise<T | undefined> {

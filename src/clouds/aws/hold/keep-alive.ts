@@ -7,12 +7,12 @@ import { isPlainlyOurs, type HookDirectory } from './hooks.ts';
 import { stageOf } from './lifecycle.ts';
 import { heartbeatIntervalMs, heartbeatsEndAt } from './timing.ts';
 
-/** Most starts have listed the nodes by now. */
+/** By this time after it starts, an agent has usually listed the nodes. */
 const START_MS = 3 * SECOND;
 
 /**
  * An agent that starts while its cluster is unreachable knows no nodes. Until it does, it sends heartbeats for
- * every managed instance that waits under a hook which is plainly its own. It completes none.
+ * every managed instance that waits under a hook that is its own by name or target. It completes none.
  */
 export async function keepAliveWithoutNodes(
   context: AwsContext,

@@ -8,7 +8,7 @@ import type { Inventory } from '../inventory.ts';
 import type { HookDirectory } from './hooks.ts';
 import { actionOf, awaitsLaunchAction, READ_LAG_MS } from './lifecycle.ts';
 
-/** How often a launch whose node has not come is checked for being over. */
+/** While a node is not ready, how often to check whether its launch is still waiting. */
 const RECHECK_MS = 30_000;
 
 /**
@@ -36,7 +36,8 @@ export class Launches {
     const { clock } = this.#context;
     const log = this.#context.log.child({ instance: notice.instanceId });
     const launch = { instanceId: notice.instanceId, wakeup: new Wakeup(clock) };
-    const onFailure = (error: unknown) => log.warn(`launch hook: will try again: ${messageOf(error)}`);
+    const onFailure = (error: unknown) =>
+      log.warn(`cannot complete the launch hook, and will try again: ${messageOf(error)}`);
     this.#pending.add(launch);
     try {
       for (;;) {
@@ -72,7 +73,7 @@ export class Launches {
       await this.#directory.hooks(group),
       action ? [action] : [],
     );
-    const hooks = own.filter((hook) => hook === (action?.hook ?? hook));
+    const hooks = action ? own.filter((hook) => hook === action.hook) : own;
     if (hooks.length === 0) return 'foreign';
     if (member.state.startsWith('Warmed:')) {
       if (action?.intoWarmPool !== true) return 'deferred';

@@ -22,13 +22,13 @@ export class ScaleIn {
     this.#estimatedSince = storedSince;
   }
 
-  /** When the lifecycle action began: its message's time, else a time that is no later than the truth. */
+  /** When the lifecycle action began: the time in its message, or else an estimate that is never too late. */
   get since(): number | undefined {
     return this.#announcedAt ?? this.#estimatedSince;
   }
 
   /** How much later than `since` the action may really have begun. */
-  get doubtMs(): number {
+  get uncertaintyMs(): number {
     const { since = 0, seenWaitingAt = since } = this;
     return this.#announcedAt === undefined ? seenWaitingAt - since : 0;
   }
@@ -57,11 +57,7 @@ export class ScaleIn {
     this.#missingSince = member ? undefined : (this.#missingSince ?? askedAt);
     this.group = member?.group ?? this.group;
     const stage = member ? stageOf(member.state) : 'over';
-    const wasMember = this.stage !== undefined || this.notices.some(({ source }) => source === 'poll');
-    const isBrieflyMissing = wasMember && askedAt - (this.#missingSince ?? -Infinity) < READ_LAG_MS;
-    const goesBackwards = stage === 'leaving' && this.stage === 'waiting';
-    const predatesNotice = stage === 'serving' && this.stage !== 'over' && this.#heardJustBefore(askedAt);
-    if (stage === undefined || isBrieflyMissing || goesBackwards || predatesNotice) return;
+    if (stage === undefined || this.#isStale(stage, askedAt)) return;
     if (stage === 'leaving') this.lastSeenLeavingAt = askedAt;
     if (stage === 'waiting') this.seenWaitingAt ??= askedAt;
     // An instance that is merely missing from the replies is no proof that it is going.
@@ -69,7 +65,13 @@ export class ScaleIn {
     this.stage = stage;
   }
 
-  #heardJustBefore(time: number): boolean {
-    return this.notices.some(({ sentAt }) => time - sentAt < READ_LAG_MS);
+  /** Auto Scaling's reads lag, so a reply can be older than what is known already. */
+  #isStale(stage: Stage, askedAt: number): boolean {
+    const wasMember = this.stage !== undefined || this.notices.some(({ source }) => source === 'poll');
+    const isBrieflyMissing = this.#missingSince !== undefined && askedAt - this.#missingSince < READ_LAG_MS;
+    if (wasMember && isBrieflyMissing) return true;
+    if (stage === 'leaving') return this.stage === 'waiting';
+    const hasRecentNotice = this.notices.some(({ sentAt }) => askedAt - sentAt < READ_LAG_MS);
+    return stage === 'serving' && this.stage !== 'over' && hasRecentNotice;
   }
 }

@@ -4,10 +4,10 @@ import type { AwsPolicy } from '../policy.ts';
 export type Timeouts = Pick<Hook, 'timeoutMs' | 'globalTimeoutMs'>;
 type HeartbeatPolicy = Pick<AwsPolicy, 'heartbeat' | 'heartbeatIntervalMs' | 'heartbeatUntilMs'>;
 
-/** The shortest timeout that Auto Scaling allows, so a pace that suits it suits a hook we cannot read. */
+/** The shortest timeout that Auto Scaling allows, and so the safe assumption for a hook that cannot be read. */
 const SHORTEST_TIMEOUT_MS = 30_000;
 
-/** An interval so near the timeout that one retry would lose the hook is not used. */
+/** --heartbeat-interval is ignored if it is so near the timeout that one retry would come too late. */
 export function heartbeatIntervalMs(
   policy: HeartbeatPolicy,
   timeoutMs: number = SHORTEST_TIMEOUT_MS,
@@ -16,7 +16,7 @@ export function heartbeatIntervalMs(
   return wanted !== undefined && wanted <= timeoutMs * 0.9 ? wanted : timeoutMs / 3;
 }
 
-/** For how long these hooks keep an instance if nobody answers them. */
+/** For how long these hooks keep an instance if nobody completes them or sends heartbeats. */
 export function unattendedMs(hooks: readonly Hook[]): number {
   const abandoning = hooks.filter((hook) => hook.abandonsOnTimeout).map((hook) => hook.timeoutMs);
   return Math.min(Math.max(...hooks.map((hook) => hook.timeoutMs)), ...abandoning);

@@ -45,11 +45,8 @@ async function readGroups(aws: Aws, names: readonly string[] | 'all', signal: Ab
   // One after another, keeping only what is needed: a page can describe thousands of instances.
   for (const AutoScalingGroupNames of batches) {
     const input = { AutoScalingGroupNames, MaxRecords: MOST_GROUPS };
-    for await (const { AutoScalingGroups = [] } of pages(
-      (NextToken) => aws.call('autoscaling:DescribeAutoScalingGroups', { ...input, NextToken }, signal),
-      (page) => page.NextToken,
-    )) {
-      groups.push(...AutoScalingGroups.map(groupOf));
+    for await (const page of pages(aws, 'autoscaling:DescribeAutoScalingGroups', input, signal)) {
+      groups.push(...(page.AutoScalingGroups ?? []).map(groupOf));
     }
   }
   return groups;
@@ -67,7 +64,7 @@ function groupOf({ AutoScalingGroupName: name = '', Instances = [], ...group }: 
   };
 }
 
-/** By instance. An activity names its instance only in its description. */
+/** When each instance's unfinished activity began. An activity names its instance only in its description. */
 async function readActivityStarts(
   aws: Aws,
   group: string,
@@ -76,14 +73,17 @@ async function readActivityStarts(
   const input = { AutoScalingGroupName: group, MaxRecords: MOST_ACTIVITIES };
   const starts = new Map<string, number>();
   for await (const { Activities = [] } of pages(
-    (NextToken) => aws.call('autoscaling:DescribeScalingActivities', { ...input, NextToken }, signal),
-    // Unfinished activities come first, and six weeks of finished ones follow.
-    (page) => (page.Activities?.some(isFinished) ? undefined : page.NextToken),
+    aws,
+    'autoscaling:DescribeScalingActivities',
+    input,
+    signal,
   )) {
     for (const { Description = '', StartTime } of Activities.filter((activity) => !isFinished(activity))) {
       const [id] = /\bi-[0-9a-z]+/.exec(Description) ?? [];
       if (id && StartTime) starts.set(id, Math.max(StartTime.getTime(), starts.get(id) ?? 0));
     }
+    // Unfinished activities come first, and six weeks of finished ones follow.
+    if (Activities.some(isFinished)) break;
   }
   return starts;
 }

@@ -7,7 +7,7 @@ import type { Logger } from '../../../lib/telemetry/logger.ts';
 import type { Clock } from '../../../lib/time/clock.ts';
 import type { Deliver, Disposition, Notice } from '../../../core/notice.ts';
 import { LeftMessages } from './left-messages.ts';
-import { readMessage, type Reading } from './messages.ts';
+import { readMessage, type ParsedMessage } from './messages.ts';
 
 const MOST_DELETES = 10;
 
@@ -22,12 +22,13 @@ export interface InboxOptions {
   count?: (outcome: Outcome) => void;
 }
 
-interface InHand {
-  /** Only the newest is sure to delete. */
+interface PendingMessage {
+  /** The newest receipt handle. A delete with an older one may do nothing. */
   receipt: string;
   receives: number;
-  /** The ids of its notices that do not yet allow it to go, and of those being delivered now. */
+  /** The ids of its notices that keep it from being deleted. */
   unsettled: Set<string>;
+  /** The ids of those that are being delivered now. */
   delivering: Set<string>;
   /** One of its notices is about somebody else's machine. It is tried again, since a node may yet join. */
   foreign?: { whose: string; instance: string };
@@ -35,13 +36,13 @@ interface InHand {
   deferred?: boolean;
 }
 
-/** Hands on the notices of each message, and deletes it once they all allow that. */
+/** Delivers the notices of each message, and deletes it once each is stored or needs no action. */
 export class Inbox {
   readonly #options: InboxOptions;
   readonly #deliver: Deliver;
   readonly #signal: AbortSignal;
   readonly #delete: Batched<string>;
-  readonly #inHand = new Map<string, InHand>();
+  readonly #pending = new Map<string, PendingMessage>();
   readonly #left: LeftMessages;
   /** The accounts whose machines we can see. A queue can be in another account than its machines. */
   readonly #accounts: Set<string | undefined>;
@@ -63,43 +64,56 @@ export class Inbox {
   take({ MessageId: id = '', ReceiptHandle: receipt = '', Body = '', Attributes }: Message): void {
     if (!this.#left.isDue(id)) return;
     const receives = Number(Attributes?.ApproximateReceiveCount ?? 1);
-    const reading = readMessage(Body, this.#options.aws.region);
-    if (reading.type === 'irrelevant') {
-      this.#options.count?.(reading.type);
+    const parsed = readMessage(Body, this.#options.aws.region);
+    if (parsed.type === 'irrelevant') {
+      this.#options.count?.(parsed.type);
       return void this.#remove(id, receipt);
     }
-    if (reading.type !== 'notices') return this.#leaveUnread(id, receives, reading);
-    const unsettled = new Set(reading.notices.map((notice) => notice.id));
-    const message: InHand = this.#inHand.get(id) ?? { receipt, receives, unsettled, delivering: new Set() };
+    if (parsed.type !== 'notices') return this.#leaveUnread(id, receives, parsed);
+    const unsettled = new Set(parsed.notices.map((notice) => notice.id));
+    const message: PendingMessage = this.#pending.get(id) ?? {
+      receipt,
+      receives,
+      unsettled,
+      delivering: new Set(),
+    };
     message.receipt = receipt;
-    this.#inHand.set(id, message);
-    for (const notice of reading.notices) {
+    this.#pending.set(id, message);
+    for (const notice of parsed.notices) {
       if (!message.unsettled.has(notice.id) || message.delivering.has(notice.id)) continue;
-      void this.#pass(id, message, notice, reading.account);
+      void this.#deliverNotice(id, message, notice, parsed.account);
     }
   }
 
-  async #pass(id: string, message: InHand, notice: Notice, account: string | undefined): Promise<void> {
+  async #deliverNotice(
+    id: string,
+    message: PendingMessage,
+    notice: Notice,
+    account: string | undefined,
+  ): Promise<void> {
     message.delivering.add(notice.id);
     let disposition = await this.#deliver(notice);
     message.delivering.delete(notice.id);
     if (disposition === 'recorded') this.#accounts.add(account);
     // Another account's machine cannot be found from here, which does not mean that it has gone.
-    const unseen = disposition === 'stale' && !this.#accounts.has(account);
-    if (unseen) disposition = 'foreign';
+    const isOtherAccount = disposition === 'stale' && !this.#accounts.has(account);
+    if (isOtherAccount) disposition = 'foreign';
     this.#options.count?.(disposition);
     if (disposition === 'foreign') {
-      const whose = unseen
-        ? `account ${account}, not the queue's`
-        : 'what is probably another cluster or hook';
+      const whose = isOtherAccount
+        ? `account ${account}, whose instances this agent cannot see`
+        : 'an instance or hook that this agent does not manage';
       message.foreign ??= { whose, instance: notice.instanceId };
     } else if (disposition === 'deferred') message.deferred = true;
     else message.unsettled.delete(notice.id);
     if (message.delivering.size === 0) await this.#finish(id, message);
   }
 
-  async #finish(id: string, { unsettled, receipt, receives, foreign, deferred }: InHand): Promise<void> {
-    this.#inHand.delete(id);
+  async #finish(
+    id: string,
+    { unsettled, receipt, receives, foreign, deferred }: PendingMessage,
+  ): Promise<void> {
+    this.#pending.delete(id);
     if (unsettled.size === 0) return this.#remove(id, receipt);
     if (deferred || !foreign || !this.#left.leave(id, receives)) return;
     const fields = { messageId: id, instance: foreign.instance };
@@ -113,13 +127,17 @@ export class Inbox {
     this.#options.log.warn({ messageId: id }, `cannot delete a message, so it will come again: ${failure}`);
   }
 
-  /** It may be someone else's, or bound for a dead-letter queue. */
-  #leaveUnread(id: string, receives: number, reading: Reading & { type: 'foreign' | 'malformed' }): void {
+  /** It is not deleted, since it may be for another reader, or on its way to a dead-letter queue. */
+  #leaveUnread(
+    id: string,
+    receives: number,
+    parsed: ParsedMessage & { type: 'foreign' | 'malformed' },
+  ): void {
     if (!this.#left.leave(id, receives)) return;
     const { aws, log, count } = this.#options;
     const reason =
-      reading.type === 'foreign' ? `it is about a region other than ${aws.region}` : reading.reason;
-    count?.(reading.type);
+      parsed.type === 'foreign' ? `it is about a region other than ${aws.region}` : parsed.reason;
+    count?.(parsed.type);
     log.warn({ messageId: id }, `leaving a message on the queue: ${reason}`);
   }
 }

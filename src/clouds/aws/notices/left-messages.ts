@@ -8,11 +8,11 @@ const LONGEST_PAUSE_MS = 15 * MINUTE;
 
 interface Left {
   firstAt: number;
-  lookedAt: number;
+  processedAt: number;
   deliveredAt: number;
 }
 
-/** Messages that stay on the queue and come again, so that each is logged once and looked at less and less. */
+/** Messages that stay on the queue and come again, so that each is logged once and processed less and less often. */
 export class LeftMessages {
   readonly #clock: Clock;
   /** From the least recently delivered. */
@@ -22,31 +22,31 @@ export class LeftMessages {
     this.#clock = clock;
   }
 
-  /** Notes a delivery, and says whether the message deserves a look: after a pause of half its age. */
+  /** Notes a delivery, and says whether to process the message again. The pause between tries is half its age. */
   isDue(id: string): boolean {
     const left = this.#left.get(id);
     if (!left) return true;
     const now = this.#clock.monotonic();
     this.#left.delete(id);
     this.#left.set(id, { ...left, deliveredAt: now });
-    return now - left.lookedAt >= Math.min((left.lookedAt - left.firstAt) / 2, LONGEST_PAUSE_MS);
+    return now - left.processedAt >= Math.min((left.processedAt - left.firstAt) / 2, LONGEST_PAUSE_MS);
   }
 
-  /** Notes that a look has left the message, and says whether that is news. `receives` is the queue's count. */
+  /** Notes that the message stays on the queue, and says whether that is the first time. `receives` is the queue's count. */
   leave(id: string, receives: number): boolean {
     const now = this.#clock.monotonic();
     const left = this.#left.get(id);
     if (left) {
-      left.lookedAt = now;
+      left.processedAt = now;
       return false;
     }
     for (const [other, { deliveredAt }] of this.#left) {
       if (now - deliveredAt < FORGOTTEN_AFTER_MS) break;
       this.#left.delete(other);
     }
-    // Messages come round in turn, so making room for one would only forget the next.
+    // None is dropped to make room: messages come again in order, so the dropped one would be the next to come.
     if (this.#left.size >= MOST_REMEMBERED) return receives <= 1;
-    this.#left.set(id, { firstAt: now, lookedAt: now, deliveredAt: now });
+    this.#left.set(id, { firstAt: now, processedAt: now, deliveredAt: now });
     return true;
   }
 }

@@ -26,7 +26,8 @@ export function ec2Machines(aws: Aws, managedTag: string | undefined): FindMachi
   const find = batched(MOST_FILTER_VALUES, async (ids, signal): Promise<Found> => {
     try {
       // Asked for by id, one unknown instance would fail the whole call. A filter leaves it out.
-      return byId(await readMachines(aws, filtered({ 'instance-id': ids }), managedTag, signal));
+      const machines = await readMachines(aws, filtered({ 'instance-id': ids }), managedTag, signal);
+      return new Map(machines.map((machine) => [machine.instanceId, machine]));
     } catch (error) {
       if (!(error instanceof AwsError) || error.code === NO_CREDENTIALS) throw error;
       return readByZone(aws, { ids, managedTag, failure: error }, signal);
@@ -73,10 +74,6 @@ async function readByZone(
   return found;
 }
 
-function byId(machines: Machine[]): Found {
-  return new Map(machines.map((machine) => [machine.instanceId, machine]));
-}
-
 function filtered(filters: Record<string, string[]>): DescribeInstancesRequest {
   const Filters = Object.entries(filters).map(([Name, Values]) => ({ Name, Values }));
   return { Filters, MaxResults: PAGE_SIZE };
@@ -91,10 +88,7 @@ async function readMachines(
   // An account can hide the instances that a service runs for it, such as those of EKS Auto Mode.
   const input = { ...request, IncludeManagedResources: true };
   const machines: Machine[] = [];
-  for await (const { Reservations = [] } of pages(
-    (NextToken) => aws.call('ec2:DescribeInstances', { ...input, NextToken }, signal),
-    (page) => page.NextToken,
-  )) {
+  for await (const { Reservations = [] } of pages(aws, 'ec2:DescribeInstances', input, signal)) {
     for (const { Instances = [] } of Reservations)
       machines.push(...Instances.map((each) => machineOf(each, managedTag)));
   }

@@ -4,7 +4,7 @@ import type { Notice } from '../../../core/notice.ts';
 import { time } from '../../metadata/json.ts';
 
 /** What a message on the queue means. */
-export type Reading =
+export type ParsedMessage =
   | { type: 'notices'; notices: Notice[]; account?: string }
   /** Understood, and calls for nothing. */
   | { type: 'irrelevant' }
@@ -13,7 +13,7 @@ export type Reading =
   | { type: 'malformed'; reason: string };
 
 const GOING_STATES = new Set(['stopping', 'stopped', 'shutting-down', 'terminated']);
-const IRRELEVANT: Reading = { type: 'irrelevant' };
+const IRRELEVANT: ParsedMessage = { type: 'irrelevant' };
 const INSTANCE_ID = /^i-[0-9a-z-]{1,64}$/;
 
 const name = z.string().check(z.minLength(1), z.maxLength(1600));
@@ -65,18 +65,18 @@ const HealthDetail = z.object({
 type Event = z.infer<typeof Envelope>;
 
 /** Reads the body of a message, for an agent in that region. It never throws. */
-export function readMessage(body: string, region: string): Reading {
+export function readMessage(body: string, region: string): ParsedMessage {
   try {
     return readJson(JSON.parse(body), region);
   } catch (error) {
-    // The parser's own complaint quotes the body, which may be somebody's secret.
+    // The parser's own error quotes the body, which may be somebody's secret.
     if (!(error instanceof z.core.$ZodError)) return { type: 'malformed', reason: 'it is not JSON' };
     const field = error.issues[0]?.path.join('.');
     return { type: 'malformed', reason: field ? `${field} is missing or invalid` : 'it lacks a JSON object' };
   }
 }
 
-function readJson(json: unknown, region: string): Reading {
+function readJson(json: unknown, region: string): ParsedMessage {
   const shape = Shape.parse(json);
   if (shape.Type === 'Notification' && typeof shape.Message === 'string')
     return readMessage(shape.Message, region);
@@ -97,7 +97,7 @@ const READERS = new Map([
   ['aws.health', healthNotices],
 ]);
 
-function readEvent(event: Event, region: string): Reading {
+function readEvent(event: Event, region: string): ParsedMessage {
   const read = READERS.get(event.source);
   if (!read) return { type: 'malformed', reason: 'its source is not Auto Scaling, EC2 or AWS Health' };
   const notices = read(event);
@@ -140,21 +140,10 @@ function hookNotice(
 
 function ec2Notices({ id, time: sentAt, detail, 'detail-type': type }: Event): Notice[] {
   const notice = (kind: Notice['kind'], prefix: string, description: string, deadline?: number): Notice[] => {
-    const about = {
-      instanceId: InstanceDetail.parse(detail)['instance-id'],
-      eventId: `${prefix}-event-${hex(id)}`,
-    };
-    return [
-      {
-        kind,
-        id,
-        ...about,
-        source: 'queue',
-        description,
-        sentAt,
-        ...(deadline !== undefined && { deadline }),
-      },
-    ];
+    const instance = InstanceDetail.parse(detail)['instance-id'];
+    const eventId = `${prefix}-event-${hex(id)}`;
+    const found: Notice = { kind, id, instanceId: instance, eventId, source: 'queue', description, sentAt };
+    return [deadline === undefined ? found : { ...found, deadline }];
   };
   switch (type) {
     case 'EC2 Spot Instance Interruption Warning':

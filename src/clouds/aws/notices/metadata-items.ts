@@ -8,7 +8,7 @@ import type { Fact } from '../../metadata/watch.ts';
 export interface Item {
   path: string;
   everyMs: number;
-  /** Its absence takes nothing back: only another body does. */
+  /** A 404 does not cancel its notice: only a different body does. */
   outlastsAbsence?: true;
   /** What its body says now. */
   facts(body: string): Fact[];
@@ -17,7 +17,7 @@ export interface Item {
 /** On average, half of this is lost from a spot notice. */
 const TICK_MS = 600;
 /** Two of the slowest polls, with some to spare. */
-const LONGEST_CREEP_MS = 25 * TICK_MS;
+const LONGEST_DRIFT_MS = 25 * TICK_MS;
 
 const Spot = z.object({ action: z.string(), time });
 const Rebalance = z.object({ noticeTime: time });
@@ -87,7 +87,7 @@ export function scaleInItem(instanceId: string): Item {
     facts(body) {
       const state = body.trim();
       served ||= state === 'InService';
-      // A new instance heads for the warm pool too, with nothing on it to see out.
+      // A new instance heads for the warm pool too, with nothing on it to drain.
       if (!state.endsWith('Terminated') && !(served && state.startsWith('Warmed:'))) return [];
       const description = `Auto Scaling is scaling in the instance, to the state ${state}`;
       return [{ kind: 'scale-in', ...idsOf('target-lifecycle-state-terminated', instanceId), description }];
@@ -100,11 +100,11 @@ function idsOf(prefix: string, fact: string): Pick<Notice, 'id' | 'eventId'> {
   return { id, eventId: id };
 }
 
-/** amazon-ec2-metadata-mock dates a notice afresh at each request. A time that only creeps on keeps its first value. */
+/** amazon-ec2-metadata-mock gives a later time at each request. While the time only drifts forward, the first is kept. */
 function steadyTime(): (stated: number) => number {
   let [first, latest] = [-Infinity, -Infinity];
   return (stated) => {
-    if (stated < latest || stated - latest > LONGEST_CREEP_MS) first = stated;
+    if (stated < latest || stated - latest > LONGEST_DRIFT_MS) first = stated;
     latest = stated;
     return first;
   };

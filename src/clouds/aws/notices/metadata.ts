@@ -34,7 +34,7 @@ export function metadataSource(options: MetadataSourceOptions): NoticeSource {
   return watchMetadata(() => watched.map((name) => itemOf(name, options)), { ...options, onPoll });
 }
 
-/** The one machine that instance metadata speaks of. It needs no tag and no credentials. */
+/** Finds only the agent's own machine. It needs no tag and no credentials. */
 export function ownMachine({ instanceId, startedAt, instanceType, zone }: Identity): FindMachine {
   const machine = { instanceId, state: 'running', startedAt, managed: true, instanceType, zone } as const;
   return (id) => Promise.resolve(id === instanceId ? machine : undefined);
@@ -57,7 +57,7 @@ function itemOf(name: Watched, { metadata, instanceId, clock }: MetadataSourceOp
       const pending = inForce.filter(
         ({ id, deadline = now }) => deadline > now && !facts.some((fact) => fact.id === id),
       );
-      // A deadline left over from before a restart dates the notice, so that it is seen to be stale.
+      // A notice is dated no later than its deadline, so that one left over from before a restart is seen to be stale.
       return [...facts.map((fact) => ({ sentAt: Math.min(now, fact.deadline ?? now), ...fact })), ...pending];
     },
   };

@@ -55,7 +55,7 @@ export function queueSource(options: QueueOptions): NoticeSource {
     const inbox = new Inbox(options, deliver, signal);
     let extraPolls = 0;
 
-    // A reply can hold fewer messages than are waiting, so any message at all may be the front of a wave.
+    // A reply can hold fewer messages than are waiting, so any message at all may be the first of many.
     function take(messages: Message[]): void {
       for (let more = messages.length; more > 0 && extraPolls < MOST_POLLS - 1; more--) void pollWhileBusy();
       for (const message of messages) inbox.take(message);
@@ -63,7 +63,7 @@ export function queueSource(options: QueueOptions): NoticeSource {
 
     async function pollWhileBusy(): Promise<void> {
       extraPolls++;
-      // The standing poll meets any outage too, and reports it.
+      // Errors are left to the main poll, which meets them too.
       const messages = await receive(signal).catch(() => []);
       extraPolls--;
       take(messages);
@@ -79,7 +79,7 @@ export function queueSource(options: QueueOptions): NoticeSource {
   };
 }
 
-/** The error to stop with, if a first failure to use the queue is one that retrying cannot cure. */
+/** The error to stop with, if a first failure to use the queue is one that retrying cannot fix. */
 export function setUpError(error: unknown, aws: Aws, queue: QueueAddress): Error | undefined {
   if (error instanceof DeniedError) return error;
   if (!(error instanceof AwsError)) return undefined;

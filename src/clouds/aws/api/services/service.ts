@@ -2,7 +2,6 @@ import type { SQSClientConfig } from '@aws-sdk/client-sqs';
 
 export type ServiceConfig = Pick<SQSClientConfig, 'region' | 'maxAttempts' | 'requestHandler'> & {
   endpoint?: string;
-  credentials?: { accessKeyId: string; secretAccessKey: string };
 };
 
 type CommandClass = new (input: never) => { input: object };

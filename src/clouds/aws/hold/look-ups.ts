@@ -1,33 +1,36 @@
 import type { HoldOptions } from '../../../core/hold.ts';
 import type { Notice } from '../../../core/notice.ts';
 import { DeniedError } from '../../../lib/errors/remote.ts';
-import { formatDuration, HOUR, MINUTE } from '../../../lib/time/duration.ts';
+import { HOUR, MINUTE } from '../../../lib/time/duration.ts';
 import { retry } from '../../../lib/time/retry.ts';
 import { Wakeup } from '../../../lib/time/wakeup.ts';
 import type { AwsContext } from '../context.ts';
 import type { Member } from '../api/members.ts';
 import type { Hook } from './auto-scaling.ts';
 import type { HookDirectory } from './hooks.ts';
+import { logHooks } from './hooks-log.ts';
 import { READ_LAG_MS } from './lifecycle.ts';
 import { ScaleIn } from './scale-in.ts';
-import { heartbeatIntervalMs, type Timeouts } from './timing.ts';
+import type { Timeouts } from './timing.ts';
 
 export type HoldContext = AwsContext & HoldOptions & { directory: HookDirectory };
 
-/** For hooks that we may not read: those of aws-node-termination-handler's instructions. */
+/** If IAM denies reading the hooks, they are assumed to be as aws-node-termination-handler's instructions set them up. */
 const ASSUMED_TIMEOUTS: Timeouts = { timeoutMs: 5 * MINUTE, globalTimeoutMs: 8 * HOUR + 20 * MINUTE };
-/** How far a hook's message usually is behind a poll that shows the same. */
+/** How long after a poll shows `Terminating:Wait` the hook's message has usually arrived. */
 const MESSAGE_LAG_MS = 2000;
 /** About five seconds of retries. */
 const FAILURES_THAT_MEAN_UNREACHABLE = 6;
 
-/** Finds out what a hold needs to know: how far the scale-in is, and which hooks are ours. */
-export class HoldFacts {
+/** Asks Auto Scaling what a hold needs to know: how far the scale-in is, when it began, and which hooks are ours. */
+export class HoldLookUps {
   readonly scaleIn: ScaleIn;
-  /** Present once looked up. `all` is absent if we may not read them. */
-  hooks: { all?: Hook[] } | undefined;
+  /** The look-up of the group's hooks has ended, with the hooks or with a denial. */
+  hooksLookedUp = false;
+  /** All of the group's hooks, if they could be read. */
+  hooks: Hook[] | undefined;
   /** Absent until the first look-up has ended, and false for as long as look-ups fail. */
-  retains: boolean | undefined;
+  retainsAbandoned: boolean | undefined;
   readonly #context: HoldContext;
   /** An earlier agent has completed the hooks, so there is no need to look them up. */
   readonly #completed: boolean;
@@ -35,8 +38,8 @@ export class HoldFacts {
   #hooksFailed = false;
   #retentionKnown = false;
   #earliestStart: number | undefined;
-  #sinceFailed = false;
-  #memberWanted = true;
+  #startFailed = false;
+  #needsMember = true;
   #memberFailures = 0;
   #memberDenied = false;
   #observedAt = 0;
@@ -55,35 +58,36 @@ export class HoldFacts {
   }
 
   /** A look-up that the deadline needs has neither answered nor failed yet. */
-  get learning(): boolean {
+  get isLookingUp(): boolean {
     const { group, since } = this.scaleIn;
-    const awaitsHooks = !this.hooks && !this.#hooksFailed;
-    const awaitsStart = since === undefined && !this.#sinceFailed;
-    return group !== undefined && (awaitsHooks || awaitsStart || this.retains === undefined);
+    const awaitsHooks = !this.hooksLookedUp && !this.#hooksFailed;
+    const awaitsStart = since === undefined && !this.#startFailed;
+    return group !== undefined && (awaitsHooks || awaitsStart || this.retainsAbandoned === undefined);
   }
 
   get ownHooks(): string[] {
     const { group, actions } = this.scaleIn;
-    if (group === undefined || !(this.hooks || this.#hooksFailed)) return [];
-    return this.#context.directory.own(group, 'terminate', this.hooks?.all, actions);
+    if (group === undefined || !(this.hooksLookedUp || this.#hooksFailed)) return [];
+    return this.#context.directory.own(group, 'terminate', this.hooks, actions);
   }
 
-  /** A hook that sends through SNS shows that it is ours only when its message arrives. */
-  get hookMayProveOurs(): boolean {
-    if (!this.hooks) return true;
+  /** No hook is ours so far, but one that sends through SNS will be if its message reaches our queue. */
+  get expectsSnsMessage(): boolean {
+    if (!this.hooksLookedUp) return true;
     const { clock, policy } = this.#context;
-    const hooks = this.hooks.all;
-    const unproven =
-      hooks?.some(({ transition, target }) => transition === 'terminate' && target === 'topic') ?? true;
-    const messageMayCome = clock.now() - (this.scaleIn.seenWaitingAt ?? Infinity) < READ_LAG_MS;
-    return unproven && messageMayCome && policy.hookNames.length === 0 && this.ownHooks.length === 0;
+    if (policy.hookNames.length > 0 || this.ownHooks.length > 0) return false;
+    const sendsToSns = ({ transition, target }: Hook) => transition === 'terminate' && target === 'topic';
+    const mayHaveSnsHook = this.hooks === undefined || this.hooks.some(sendsToSns);
+    const { seenWaitingAt } = this.scaleIn;
+    const messageMayCome = seenWaitingAt === undefined || clock.now() - seenWaitingAt < READ_LAG_MS;
+    return mayHaveSnsHook && messageMayCome;
   }
 
-  /** The tightest of our hooks'. */
+  /** The shortest among our hooks. */
   get timeouts(): Timeouts | undefined {
     const own = this.ownHooks;
-    if (!this.hooks || own.length === 0) return undefined;
-    const hooks = this.hooks.all?.filter(({ name }) => own.includes(name)) ?? [ASSUMED_TIMEOUTS];
+    if (!this.hooksLookedUp || own.length === 0) return undefined;
+    const hooks = this.hooks?.filter(({ name }) => own.includes(name)) ?? [ASSUMED_TIMEOUTS];
     return {
       timeoutMs: Math.min(...hooks.map((hook) => hook.timeoutMs)),
       globalTimeoutMs: Math.min(...hooks.map((hook) => hook.globalTimeoutMs)),
@@ -104,7 +108,7 @@ export class HoldFacts {
 
   /** Reads the lifecycle state again without waiting for the next poll. */
   recheck(): void {
-    this.#memberWanted = true;
+    this.#needsMember = true;
     this.#changed();
   }
 
@@ -114,50 +118,54 @@ export class HoldFacts {
     while (!signal.aborted) {
       await retry(clock, { signal, onFailure }, async () => {
         const lookUps = [
-          this.#learnMember(signal),
-          this.#learnHooks(),
-          this.#learnRetention(),
-          this.#learnSince(signal),
+          this.#readMember(signal),
+          this.#readHooks(),
+          this.#readRetention(),
+          this.#estimateStart(signal),
         ];
         for (const result of await Promise.allSettled(lookUps))
           if (result.status === 'rejected') throw result.reason;
       });
-      await this.#wakeup.wait(Math.min(this.#overdueInMs(), this.#estimateDueInMs()), signal);
-      this.#memberWanted ||= this.#overdueInMs() <= 0;
+      await this.#wakeup.wait(Math.min(this.#recheckDueInMs(), this.#estimateDueInMs()), signal);
+      this.#needsMember ||= this.#recheckDueInMs() <= 0;
     }
   }
 
-  /** While the poll backs off, an action whose message is lost must still be seen before it runs out. */
-  #overdueInMs(): number {
+  /**
+   * When to read the instance's state without waiting for the group poll. While that poll backs off, a lifecycle
+   * action whose message is lost must still be seen before it times out.
+   */
+  #recheckDueInMs(): number {
     const { clock, policy } = this.#context;
     const timeoutMs = this.timeouts?.timeoutMs;
     if (this.scaleIn.stage !== 'leaving' || timeoutMs === undefined) return Infinity;
     return this.#observedAt + Math.max(timeoutMs / 3, policy.pollIntervalMs * 2) - clock.monotonic();
   }
 
-  async #learnMember(signal: AbortSignal): Promise<void> {
-    if (!this.#memberWanted) return;
+  async #readMember(signal: AbortSignal): Promise<void> {
+    if (!this.#needsMember) return;
     const { autoScaling, clock, machine, onChange } = this.#context;
     const askedAt = clock.now();
     try {
       this.observe(await autoScaling.member(machine().instanceId, signal), askedAt);
-      this.#memberWanted = false;
+      this.#needsMember = false;
     } catch (error) {
       this.#observedAt = clock.monotonic();
       this.#memberDenied = error instanceof DeniedError;
-      this.#memberWanted = !this.#memberDenied;
+      this.#needsMember = !this.#memberDenied;
       this.#memberFailures++;
       onChange();
       throw error;
     }
   }
 
-  async #learnHooks(): Promise<void> {
+  async #readHooks(): Promise<void> {
     const { group } = this.scaleIn;
-    if (this.hooks || group === undefined || this.#completed) return;
+    if (this.hooksLookedUp || group === undefined || this.#completed) return;
     try {
-      this.hooks = { all: await this.#context.directory.hooks(group) };
-      this.#reportHooks(group);
+      this.hooks = await this.#context.directory.hooks(group);
+      this.hooksLookedUp = true;
+      logHooks(this.#context, group, this);
     } catch (error) {
       this.#hooksFailed = true;
       throw error;
@@ -166,34 +174,35 @@ export class HoldFacts {
     }
   }
 
-  async #learnRetention(): Promise<void> {
+  async #readRetention(): Promise<void> {
     const { group } = this.scaleIn;
     if (this.#retentionKnown || group === undefined || this.#completed) return;
     try {
-      this.retains = await this.#context.directory.retainsAbandoned(group);
+      this.retainsAbandoned = await this.#context.directory.retainsAbandoned(group);
       this.#retentionKnown = true;
     } finally {
-      this.retains ??= false;
+      this.retainsAbandoned ??= false;
       this.#changed();
     }
   }
 
-  /** A poll or the scaling activity can be minutes before the action, so a message that may still come is waited for. */
+  /**
+   * When to settle for an estimate of the action's start. An estimate can be minutes early, so the hook's message,
+   * which has the exact time, is waited for first.
+   */
   #estimateDueInMs(): number {
     const { clock, policy } = this.#context;
     const { since, notices, seenWaitingAt } = this.scaleIn;
     if (since !== undefined || seenWaitingAt === undefined || this.#earliestStart === undefined)
       return Infinity;
     if (notices.some(({ source }) => source === 'metadata')) return 0;
-    const isClose = seenWaitingAt - this.#earliestStart <= 2 * policy.pollIntervalMs;
-    const patienceMs = Math.min(
-      isClose ? MESSAGE_LAG_MS : READ_LAG_MS,
-      (this.timeouts?.timeoutMs ?? Infinity) / 3,
-    );
-    return seenWaitingAt + patienceMs - clock.now();
+    const isAccurate = seenWaitingAt - this.#earliestStart <= 2 * policy.pollIntervalMs;
+    const wantedMs = isAccurate ? MESSAGE_LAG_MS : READ_LAG_MS;
+    const waitMs = Math.min(wantedMs, (this.timeouts?.timeoutMs ?? Infinity) / 3);
+    return seenWaitingAt + waitMs - clock.now();
   }
 
-  async #learnSince(signal: AbortSignal): Promise<void> {
+  async #estimateStart(signal: AbortSignal): Promise<void> {
     const { group, since, seenWaitingAt } = this.scaleIn;
     if (group === undefined || seenWaitingAt === undefined || since !== undefined) return;
     const { autoScaling, machine } = this.#context;
@@ -203,7 +212,7 @@ export class HoldFacts {
         (await autoScaling.activityStart({ group, instanceId: machine().instanceId }, signal)) ??
         seenWaitingAt;
     } catch (error) {
-      this.#sinceFailed = true;
+      this.#startFailed = true;
       this.#context.onChange();
       if (!(error instanceof DeniedError)) throw error;
       this.#earliestStart = seenWaitingAt;
@@ -211,34 +220,6 @@ export class HoldFacts {
     if (this.#estimateDueInMs() > 0) return;
     this.scaleIn.estimateSince(this.#earliestStart);
     this.#changed();
-  }
-
-  #reportHooks(group: string): void {
-    const { log, policy } = this.#context;
-    const { timeouts, ownHooks } = this;
-    const all = this.hooks?.all?.filter(({ transition }) => transition === 'terminate');
-    if (timeouts) {
-      const fields = { hooks: ownHooks.join(), timeout: formatDuration(timeouts.timeoutMs) };
-      log.info(
-        fields,
-        `Auto Scaling can hold this machine for ${formatDuration(timeouts.globalTimeoutMs)} at most`,
-      );
-      const used = heartbeatIntervalMs(policy, timeouts.timeoutMs);
-      if (used !== (policy.heartbeatIntervalMs ?? used)) {
-        log.warn(fields, '--heartbeat-interval is too long for the hook, so a third of its timeout is used');
-      }
-    } else if (all?.length === 0) {
-      log.warn(`group ${group} has no termination hook, so nothing holds this machine while it drains`);
-    } else if (all && this.hookMayProveOurs) {
-      log.info(
-        'a hook that sends through SNS is held once its message arrives; for any other, --hook-name is needed',
-      );
-    } else {
-      const names = all ? ` (${all.map(({ name }) => name).join(', ')})` : '';
-      log.warn(
-        `no hook of group ${group}${names} is known to be ours: --hook-name is needed to hold and complete one`,
-      );
-    }
   }
 
   #changed(): void {

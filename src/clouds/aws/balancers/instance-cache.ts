@@ -10,19 +10,19 @@ import { apiOf, CLASSIC, ifGone, TARGET_GROUPS, type Balancer, type Registration
 import { pacedForBalancers } from './pace.ts';
 import { Readings } from '../../../lib/time/readings.ts';
 
-const SETTINGS_LAST_MS = 5 * MINUTE;
+const SETTINGS_MAX_AGE_MS = 5 * MINUTE;
 
-export interface SurveyOptions {
+export interface BalancerOptions {
   aws: Aws;
   clock: Clock;
   log: Logger;
-  /** Ends the reads, which belong to no one caller. */
+  /** Aborts the reads. They are shared, so no caller's own signal does. */
   signal: AbortSignal;
 }
 
-/** What is known of a region's load balancers. Every read is shared, so calls do not grow with callers. */
-export class Survey {
-  readonly #options: SurveyOptions;
+/** Reads a region's load balancers. Callers share each read, so more drains do not mean more calls. */
+export class BalancerCache {
+  readonly #options: BalancerOptions;
   readonly #listing: Readings<Balancer[] | DeniedError>;
   readonly #registrations: Readings<Registration[]>;
   readonly #delays: Readings<number>;
@@ -31,7 +31,7 @@ export class Survey {
   readonly #member: Batched<{ group: string }>;
   readonly #warned = new Set<string>();
 
-  constructor(options: SurveyOptions) {
+  constructor(options: BalancerOptions) {
     this.#options = { ...options, aws: pacedForBalancers(options.aws, options.clock) };
     this.#listing = new Readings(options.clock);
     this.#registrations = new Readings(options.clock);
@@ -42,11 +42,11 @@ export class Survey {
   }
 
   /** Rejects with a `DeniedError` only if neither kind can be listed. */
-  async balancers(oldestMs: number): Promise<Balancer[]> {
+  async balancers(maxAgeMs: number): Promise<Balancer[]> {
     const { aws, signal } = this.#options;
     const listings = await Promise.all(
       [TARGET_GROUPS, CLASSIC].map((api, index) =>
-        this.#listing.get(String(index), oldestMs, () => api.list(aws, signal).catch(denialOf)),
+        this.#listing.get(String(index), maxAgeMs, () => api.list(aws, signal).catch(denialOf)),
       ),
     );
     const [denied, alsoDenied] = listings.filter((listing) => listing instanceof DeniedError);
@@ -55,21 +55,21 @@ export class Survey {
     return listings.flatMap((listing) => (listing instanceof DeniedError ? [] : listing));
   }
 
-  registrations(balancer: Balancer, oldestMs: number, followed: () => string[]): Promise<Registration[]> {
+  registrations(balancer: Balancer, maxAgeMs: number, lastSeen: () => string[]): Promise<Registration[]> {
     const { aws, signal } = this.#options;
-    return this.#registrations.get(balancer.id, oldestMs, () =>
-      apiOf(balancer).registrations(aws, balancer.id, followed(), signal).catch(ifGone([])),
+    return this.#registrations.get(balancer.id, maxAgeMs, () =>
+      apiOf(balancer).registrations(aws, balancer.id, lastSeen(), signal).catch(ifGone([])),
     );
   }
 
   drainMs(balancer: Balancer): Promise<number> {
     const { aws, signal } = this.#options;
-    const usual = this.#ifDenied(
+    const orDefault = this.#ifDenied(
       FIGURES.deregistrationDelay.ms,
       'the default deregistration delay is assumed',
     );
-    return this.#delays.get(balancer.id, SETTINGS_LAST_MS, () =>
-      apiOf(balancer).drainMs(aws, balancer.id, signal).catch(ifGone(0)).catch(usual),
+    return this.#delays.get(balancer.id, SETTINGS_MAX_AGE_MS, () =>
+      apiOf(balancer).drainMs(aws, balancer.id, signal).catch(ifGone(0)).catch(orDefault),
     );
   }
 
@@ -80,12 +80,12 @@ export class Survey {
       'unknown' as const,
       "a node whose machine stays is left in any load balancer that may be its Auto Scaling group's",
     );
-    const member = await this.#groups.get(instanceId, SETTINGS_LAST_MS, () =>
+    const member = await this.#groups.get(instanceId, SETTINGS_MAX_AGE_MS, () =>
       this.#member(instanceId, signal).catch(unknown),
     );
     if (member === undefined) return [];
     if (member === 'unknown') return member;
-    return this.#attachments.get(member.group, SETTINGS_LAST_MS, () =>
+    return this.#attachments.get(member.group, SETTINGS_MAX_AGE_MS, () =>
       readAttachments(aws, member.group, signal).catch(unknown),
     );
   }
