@@ -160,6 +160,7 @@ daemonsetAffinity:
         - matchExpressions:
             - { key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate, hybrid] }
             - { key: type, operator: NotIn, values: [virtual-kubelet] }
+# Tolerations of your own get those for the agent's taints added.
 daemonsetTolerations:
   - operator: Exists
 

@@ -1,5 +1,6 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { load } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parseAgentSettings } from '../support/agent-settings.ts';
 import { rbacNeeds } from '../../src/doctor/permissions.ts';
@@ -65,6 +66,24 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('installed by Helm, th
     );
     const values = JSON.parse(await helm(['get', 'values', 'takeover', '-o', 'json', ...where]));
     expect(await apply(values)).toContain('reads the queue');
+  });
+
+  test('says what the values of an earlier release hold back', async () => {
+    const { namespace } = await release('earlier');
+    const where = ['--kubeconfig', plane.kubeconfig, '--namespace', namespace];
+    const earlier = scratchFolder();
+    const defaults = load(readFileSync(join(CHART, 'values.yaml'), 'utf8'));
+    const older = { ...defaults, guard: undefined, dashboard: undefined, replaceFirst: false };
+    writeFileSync(join(earlier, 'Chart.yaml'), '{ apiVersion: v2, name: lastcall, version: 0.1.0 }');
+    writeFileSync(join(earlier, 'values.yaml'), JSON.stringify(older));
+    const image = { repository: 'mine.invalid/lastcall', tag: '0.1.0' };
+    await helm(['install', 'earlier', earlier, ...where], { queueURL, image });
+    const upgrade = (values) => helm(['upgrade', 'earlier', CHART, '--reuse-values', ...where], values);
+
+    for (const added of [{ guard: { enabled: true } }, { dashboard: { create: true } }]) {
+      await expect(upgrade(added)).rejects.toThrow('helm get values earlier');
+    }
+    expect(await upgrade()).toMatch(/image.tag is 0.1.0[^]*replaceFirst is false/);
   });
 
   test('makes Deployments whose pods meet the restricted Pod Security Standard', async () => {

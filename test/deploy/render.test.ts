@@ -6,6 +6,8 @@ import manifest from '../../package.json' with { type: 'json' };
 import { OPTIONS } from '../../src/agent/options.ts';
 import { variableOf } from '../../src/compat/nth/read-options.ts';
 import { parseAgentSettings } from '../support/agent-settings.ts';
+import { NOTICE_KINDS } from '../../src/core/notice.ts';
+import { applyMarks } from '../../src/hosts/kubernetes/marks.ts';
 import { missing, program } from '../beds/programs.ts';
 import { start } from '../support/processes.ts';
 import { CHART, environmentOf, helm, renderChart } from './chart.ts';
@@ -50,6 +52,20 @@ describe.skipIf(missing('helm')).concurrent('the chart', () => {
       probes: { port: 8080 },
       notes: [],
     });
+  });
+
+  test("lets the DaemonSet's pod start on a node that it has tainted, whatever the user tolerates", async () => {
+    const own = { key: 'dedicated', operator: 'Exists' };
+    const reasons = NOTICE_KINDS.map((kind) => ({ kind, eventId: 'e' }));
+    const { taints } = applyMarks(
+      { unschedulable: false, taints: [], ours: [] },
+      { withdrawal: 'cordon', reasons, released: true },
+      { taintEffect: 'NoExecute', outOfService: true },
+    );
+    const expected = new Set([own, ...taints.map(({ key }) => ({ key, operator: 'Exists' }))]);
+    for (const name of ['tolerations', 'linuxTolerations', 'daemonsetTolerations']) {
+      expect(new Set((await agentOf({ [name]: [own] })).pod.tolerations)).toEqual(expected);
+    }
   });
 
   test('keeps off nodes with no metadata, and leaves the user id to the image or to OpenShift', async () => {

@@ -47,7 +47,8 @@ app.kubernetes.io/component: {{ last . }}
 
 {{/* With --reuse-values, Helm puts the defaults of the release's last chart in the place of this one's. */}}
 {{- define "lastcall.requireDefaults" -}}
-{{- if or (not .Values.agent) (and (.Values.guard).enabled (not .Values.guard.tls)) -}}
+{{- $needsNewDefaults := or (.Values.guard).enabled (.Values.dashboard).create -}}
+{{- if or (not .Values.agent) (and $needsNewDefaults (not (.Values.guard).tls)) -}}
 {{- fail (printf "--reuse-values hides this chart's defaults. Run: helm get values %s -n %s -o yaml > your-values.yaml, and pass -f your-values.yaml in its place" .Release.Name .Release.Namespace) -}}
 {{- end -}}
 {{- end -}}

@@ -1,3 +1,20 @@
+{{/* Takes the user's tolerations, and adds the agent's own taints. Without them, a pod that is replaced during a drain would not come back. */}}
+{{- define "lastcall.daemonset.tolerations" -}}
+{{- $tolerations := . | default list -}}
+{{- if not (has (dict "operator" "Exists") $tolerations) -}}
+{{- range list
+  "lastcall/terminating"
+  "node.kubernetes.io/out-of-service"
+  "aws-node-termination-handler/asg-lifecycle-termination"
+  "aws-node-termination-handler/rebalance-recommendation"
+  "aws-node-termination-handler/scheduled-maintenance"
+  "aws-node-termination-handler/spot-itn" -}}
+{{- $tolerations = append $tolerations (dict "key" . "operator" "Exists") -}}
+{{- end -}}
+{{- end -}}
+{{- toYaml $tolerations -}}
+{{- end -}}
+
 {{- if eq (include "lastcall.workload" .) "daemonset" }}
 {{- $id := list . "daemonset" }}
 {{- /* It runs on every node and computes little, so it does without a large nursery and optimising compilers. */}}
@@ -30,6 +47,6 @@ spec:
         "dnsPolicy" (coalesce $values.dnsPolicy (get $values (print $os "DnsPolicy")) (ternary "ClusterFirstWithHostNet" "ClusterFirst" $linux))
         "nodeSelector" (merge (dict "kubernetes.io/os" $os) (coalesce (get $values (print $os "NodeSelector")) $values.nodeSelector $values.daemonsetNodeSelector | default dict))
         "affinity" (coalesce (get $values (print $os "Affinity")) $values.affinity $values.daemonsetAffinity)
-        "tolerations" (coalesce (get $values (print $os "Tolerations")) $values.tolerations $values.daemonsetTolerations))) | nindent 4 }}
+        "tolerations" (coalesce (get $values (print $os "Tolerations")) $values.tolerations $values.daemonsetTolerations | include "lastcall.daemonset.tolerations" | fromYamlArray))) | nindent 4 }}
 {{- end }}
 {{- end }}
