@@ -104,11 +104,12 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
       const scene = await stage.scene();
       const names = ['one', 'two', 'three', 'four', 'five', 'six'];
       const pairs = await Promise.all(
-        names.map((name) => scene.deploy({ name, replicas: 2, startMs: 1500 })),
+        names.map((name) => scene.deploy({ name, replicas: 2, startMs: 5000 })),
       );
       const spared = async (target) => {
-        const { warnings } = await guards[0].review('/evictions', { ...evictionOf(target), dryRun: true });
-        return warnings === undefined;
+        const review = { ...evictionOf(target), dryRun: true };
+        const answers = await Promise.all(guards.map((guard) => guard.review('/evictions', review)));
+        return answers.every(({ warnings }) => warnings === undefined);
       };
       for (const target of pairs.flat()) await until(() => spared(target));
       const direct = pairs.slice(0, 3).map(async (pair) => {

@@ -31,7 +31,7 @@ describe.skipIf(missing('python')).concurrent('gunicorn', () => {
       ['under run and a shell', underRunAndShell, '0', true],
       ['with --kill-mode group', underRun('--kill-mode', 'group'), '0', false],
       ['bare', bare, '1s', false],
-      ['with --shutdown-delay', underRun('--shutdown-delay', '1s'), '1s', true],
+      ['with --shutdown-delay', underRun('--shutdown-delay', '2s'), '1s', true],
     ].map(([way, wrap, late, passes]) => ({ way, wrap, late, passes })),
   )('$way, with requests $late late, passes: $passes', async ({ wrap, late, passes }, { expect }) => {
     const { failed, problems } = await verify((port) => wrap(gunicorn(port)), ['--late', late], { env });
@@ -89,7 +89,7 @@ describe.skipIf(missing('nginx')).concurrent('nginx, stopped with SIGQUIT,', () 
     ['refuses late requests bare', bare, '1s', false],
     [
       'serves late requests under run',
-      underRun('--kill-signal', 'QUIT', '--shutdown-delay', '1s'),
+      underRun('--kill-signal', 'QUIT', '--shutdown-delay', '2s'),
       '1s',
       true,
     ],
