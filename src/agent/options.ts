@@ -22,8 +22,8 @@ function own<Table extends OptionTable>(table: Table): Table {
 // prettier-ignore
 const main = { ...nth.main, ...own({
   'nomad-address': { kind: kind.word('URL'), help: "Drain Nomad nodes, not Kubernetes nodes: all of them with a queue, or else this machine's" },
-  'hook-name': { kind: kind.names, help: "The lifecycle hook to hold and complete; repeat it or use commas for several. With a queue or on a plain VM, it is not needed if the hook sends to the queue or is the group's only one" },
-  'stall-timeout': { kind: kind.positiveDuration, fallback: formatDuration(DEFAULT_POLICY.stallTimeoutMs), help: "Start the last resort when a drain has made no progress for this long (at least the hook's timeout)" },
+  'hook-name': { kind: kind.names, help: "The lifecycle hook to hold and complete; repeat it or use commas for several. With a queue or on a plain VM, it is not needed if the hook is named lastcall, sends to the queue or is the group's only one" },
+  'stall-timeout': { kind: kind.positiveDuration, fallback: formatDuration(DEFAULT_POLICY.stallTimeoutMs), help: "Bypass PodDisruptionBudgets, one pod at a time, once a drain has made no progress for this long (at least the hook's timeout)" },
   'no-last-resort': { ...off, help: 'Never bypass a PodDisruptionBudget: hold the machine until its real deadline instead' },
   'no-replace-first': { ...off, help: "Evict a Deployment's pods without starting their replacements first, unless a pod's annotation asks for that" },
 }) };
@@ -60,7 +60,7 @@ const kubernetes = { ...nth.kubernetes, ...own({
 
 // prettier-ignore
 const monitoring = { ...nth.monitoring, ...own({
-  report: { kind: kind.word('FILE'), help: 'Keep the timelines of the latest releases in this HTML page' },
+  report: { kind: kind.word('FILE'), help: 'Keep the timelines of the latest drains in this HTML page' },
 }) };
 
 /** As help and docs/agent-options.md list them. */

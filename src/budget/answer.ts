@@ -71,7 +71,7 @@ export function whyItDoesNotFit({ delayMs, marginMs, graceMs }: Budget, limit: F
   const leftMs = limit.ms - delayMs - marginMs;
   if (leftMs > 0) {
     return (
-      `The grace of ${inSeconds(graceMs)} outlasts the machine's ${machineTime}. ` +
+      `The grace period of ${inSeconds(graceMs)} outlasts the machine's ${machineTime}. ` +
       `It fits if requests finish within ${inSeconds(leftMs)}: pass --in-flight ${inSeconds(leftMs)}.`
     );
   }

@@ -123,7 +123,7 @@ export class Findings {
     });
     const cures = new Set(entries.flatMap(({ gap }) => gap.cure ?? []));
     const { file, line, object } = first;
-    const message = ['These could not be checked, which is not a pass:', ...lines].join('\n');
+    const message = ['These could not be checked, so they may still be wrong:', ...lines].join('\n');
     const fix = [...cures].join('\n') || 'Check them by hand.';
     return [{ rule: 'unknown', severity: 'info', file, line, object, message, fix }];
   }

@@ -9,7 +9,7 @@ export const RULES = {
   'misplaced-setting': 'A shutdown setting is written where Kubernetes does not read it.',
   'broken-prestop': 'A preStop hook fails at once.',
   'delay-too-short': 'A server stops accepting requests while its load balancer still sends them.',
-  'unprotected-service': 'A task is signalled in the instant that its service is deregistered.',
+  'unprotected-service': 'A task gets its stop signal as soon as its service is deregistered.',
   'no-readiness-probe': 'A new pod gets requests before it can serve them.',
   'no-readiness-gate': 'A rollout stops old pods before the load balancer has taken in the new ones.',
   'grace-too-short': "A pod's stop takes longer than its grace period.",

@@ -41,6 +41,6 @@ export function limitsFromFlags(settings: Settings, labels: Record<string, strin
 }
 
 export const NODE_UNKNOWN: Gap = {
-  what: 'how long the machine lasts once it has to go',
+  what: 'how long the machine keeps running after its notice',
   cure: 'Pass --node-deadline, --spot or --hook-timeout.',
 };

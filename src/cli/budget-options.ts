@@ -47,26 +47,32 @@ export function addBudgetOptions(command: Command): Command {
         LOAD_BALANCER_KINDS,
       ),
     )
-    .addOption(durationOption('--health-check-interval <duration>', 'the time between its checks'))
+    .addOption(
+      durationOption(
+        '--health-check-interval <duration>',
+        "the time between the load balancer's health checks",
+      ),
+    )
     .option(
       '--health-check-threshold <count>',
       'the failed checks that take a target out',
       parsedBy(parseCount),
     )
-    .addOption(durationOption('--health-check-timeout <duration>', 'how long it waits for a check'))
+    .addOption(durationOption('--health-check-timeout <duration>', 'the timeout of one health check'))
     .addOption(
       option(
         '--removal <how>',
-        'how a target leaves it; health-check adds the time that it takes to notice',
+        'how a target is taken out; health-check adds the time for the checks to fail',
       ).choices(REMOVALS),
     )
     .addOption(
-      option('--target-group <arn>', 'read its kind and checks from this AWS target group').conflicts(
-        'loadBalancer',
-      ),
+      option(
+        '--target-group <arn>',
+        'read the kind of load balancer and its health checks from this AWS target group',
+      ).conflicts('loadBalancer'),
     )
     .option('--aws-region <region>', "for a target group given by name (default: the ARN's, else AWS_REGION)")
-    .addOption(option('--aws-endpoint <url>', "in place of AWS's own address").env('AWS_ENDPOINT'))
+    .addOption(option('--aws-endpoint <url>', 'use this endpoint for AWS').env('AWS_ENDPOINT'))
     .addOption(durationOption('--in-flight <duration>', 'the longest request (default: 60s)'))
     .addOption(durationOption('--margin <duration>', 'the time to exit after the last request (default: 5s)'))
     .option('--spot', 'exit 1 unless the grace period fits into a spot notice')
@@ -80,13 +86,13 @@ export function addBudgetOptions(command: Command): Command {
       '--container <name>',
       "with -o patch: the container that serves (default: the workload's only one, or app)",
     )
-    .option('--existing <file>', 'with -o observed-config: the configuration in force')
+    .option('--existing <file>', 'with -o observed-config: the current configuration')
     .option(
       '--configmap <namespace/name>',
       'keep the answer in this ConfigMap, for envFrom',
       parsedBy(parseName),
     )
-    .option('--watch', 'with --configmap: follow the cluster until stopped')
+    .option('--watch', 'with --configmap: keep running, and keep the ConfigMap up to date')
     .option('--dry-run', 'with --configmap: say what would be written');
   return addKubernetesOptions(command);
 }

@@ -41,7 +41,9 @@ export function addCheckOptions(command: Command): Command {
       'the cloud, for its load balancers and spot notice: aws, gcp, azure or none',
       parsedBy(parsePlatform),
     )
-    .addOption(durationOption('--node-deadline <duration>', 'how long a machine lasts once it has to go'))
+    .addOption(
+      durationOption('--node-deadline <duration>', 'how long a machine keeps running after its notice'),
+    )
     .option(
       '--spot [selector]',
       'all workloads run on spot machines, or those whose pod labels or node selector match',

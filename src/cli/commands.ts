@@ -20,22 +20,22 @@ export const COMMANDS: CommandEntry[] = [
   },
   {
     name: 'status',
-    summary: "list each termination's phase, blockers and deadline",
+    summary: 'list the nodes that the agent is draining, and what each drain waits for',
     load: () => import('./status.ts'),
   },
   {
     name: 'drain',
-    summary: 'empty nodes by hand, as kubectl drain does but sooner and with nothing cut off',
+    summary: 'drain nodes as kubectl drain does, but keep their workloads serving',
     load: () => import('./drain.ts'),
   },
   {
     name: 'guard',
-    summary: 'protect pods that others stop: add their shutdown delay, and replace them before an eviction',
+    summary: 'run a webhook that gives pods a shutdown delay, and replaces them before they are evicted',
     load: () => import('./guard.ts'),
   },
   {
     name: 'run',
-    summary: 'run a process or a group, and stop it without dropping requests',
+    summary: 'run one or more processes, and stop them without dropping requests',
     load: () => import('./run.ts'),
   },
   {
@@ -50,7 +50,7 @@ export const COMMANDS: CommandEntry[] = [
   },
   {
     name: 'budget',
-    summary: 'say how long a server here should wait when it is told to stop',
+    summary: 'work out the shutdown delay and grace period that a server needs',
     load: () => import('./budget.ts'),
   },
   {

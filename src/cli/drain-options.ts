@@ -62,7 +62,7 @@ export function addDrainOptions(command: Command): void {
   toggle('--force', 'evict pods that no controller will bring back');
   toggle('--delete-emptydir-data', 'evict pods that have emptyDir data');
   toggle('--ignore-daemonsets', 'leave DaemonSet pods, which is the default; =false refuses them');
-  toggle('--disable-eviction', 'delete all pods at once, past their PodDisruptionBudgets');
+  toggle('--disable-eviction', 'delete all pods at once, despite their PodDisruptionBudgets');
   add(
     new Option(
       '--grace-period <duration>',
@@ -72,10 +72,15 @@ export function addDrainOptions(command: Command): void {
   add(
     durationOption(
       '--skip-wait-for-delete-timeout <duration>',
-      'do not wait for pods that are overdue by this much',
+      'stop waiting for a pod this long after its grace period',
     ),
   );
-  add(durationOption('--timeout <duration>', 'give up after this long, naming each blocker; 0 never does'));
+  add(
+    durationOption(
+      '--timeout <duration>',
+      'give up after this long, and say what is left (default: 0, never)',
+    ),
+  );
   toggle('--dry-run', 'print the plan and what would block it, and change nothing', {
     client: true,
     server: true,
@@ -85,24 +90,27 @@ export function addDrainOptions(command: Command): void {
 
   command.optionsGroup('Beyond kubectl drain:');
   add(durationOption('--deadline <duration>', 'the machine will be gone after this long'));
-  command.option('--no-last-resort', 'never delete a pod past its budget, even before the deadline');
+  command.option('--no-last-resort', 'never bypass a PodDisruptionBudget, even with --deadline');
   add(
     new Option('--wait-for <selector>', 'let the pods with these labels run until they end').argParser(
       parsedBy((text) => narrowSelector(text, 'pod')),
     ),
   );
   toggle('--evict-jobs', 'evict running Jobs and workflows, as kubectl does, and do not wait for them');
-  toggle(
-    '--replace-first',
-    "start a pod's replacement before its eviction where that helps, which is the default",
-  );
+  toggle('--replace-first', "start a pod's replacement before evicting it, where that helps (the default)");
   command.option('--no-replace-first', "start no replacement first, unless the pod's annotation asks");
   add(
     new Option('--max-nodes <count>', 'cordon all the nodes, but empty only this many at a time')
       .argParser(parsedBy(parseCount))
       .conflicts('deadline'),
   );
-  add(durationOption('--linger <duration>', 'with --deadline: time for daemons to ship the last logs', '5s'));
+  add(
+    durationOption(
+      '--linger <duration>',
+      'with --deadline: time for log shippers after the last pod has gone',
+      '5s',
+    ),
+  );
   toggle('--exclude-from-load-balancers', 'take the node out of its load balancers, and wait for them');
   command.option(
     '--aws-region <region>',

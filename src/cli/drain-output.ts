@@ -77,7 +77,7 @@ export function failureLines({ ending, nodes }: DrainResult): string[] {
       `error: node ${node} is not drained, because ${WHY_NOT[ending]}. It stays cordoned, waiting for:`,
       ...blockers.map((blocker) => `  ${describe(blocker)}`),
     ]);
-  const next = 'Run this again to carry on, or with --undo to go back into service.';
+  const next = 'Run this again to carry on, or with --undo to put the node back in service.';
   return ending === 'timeout' || ending === 'interrupted' ? [...failures, next] : failures;
 }
 

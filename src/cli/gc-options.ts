@@ -52,13 +52,14 @@ export function addGcOptions(command: Command): Command {
     )
     .optionsGroup('When they go:')
     .addOption(durationOption('--delete-delay <duration>', 'how long to keep a pod after it ends', '90s'))
+    .addOption(durationOption('--failed-after <duration>', 'also delete failed pods, after this long'))
     .addOption(
-      durationOption('--failed-after <duration>', 'also delete the pods of failures, after this long'),
+      durationOption(
+        '--evicted-after <duration>',
+        'also delete pods whose status is Evicted, after this long',
+      ),
     )
-    .addOption(
-      durationOption('--evicted-after <duration>', "also delete any owner's Evicted pods, after this long"),
-    )
-    .option('--wait-for-annotation <key>', 'hold each pod until it has this annotation', parsedBy(parseKey))
+    .option('--wait-for-annotation <key>', 'keep each pod until it has this annotation', parsedBy(parseKey))
     .addOption(
       durationOption(
         '--max-hold <duration>',

@@ -35,7 +35,7 @@ export function addGuardOptions(command: Command): Command {
         '5m',
       ).argParser(parsedBy(parseMaxDelay)),
     )
-    .option('--undo', 'pause the guard, give back the pods that it has detached, and exit')
+    .option('--undo', 'pause the guard, return detached pods to their ReplicaSets, and exit')
     .optionsGroup('How it runs:')
     .option(
       '--name <name>',

@@ -9,7 +9,7 @@ async function main(args: string[]): Promise<void> {
   const named = args[0] === 'help' ? args[1] : args[0];
   const wanted = COMMANDS.find(({ name }) => name === named)?.name;
   const program = new Command('lastcall')
-    .description('When a machine, a process group or a pod has to go, nothing is cut off.')
+    .description('Stop machines, pods and processes in a safe order, so that their work finishes first.')
     .version(manifest.version)
     .enablePositionalOptions()
     .configureHelp({ helpWidth: HELP_COLUMNS })

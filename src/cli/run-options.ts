@@ -61,7 +61,7 @@ export function addRunOptions(command: Command): string[] {
     ),
     new Option(
       '--kill-mode <mode>',
-      "signal a task's own process first, or its whole group (default: mixed)",
+      "mixed (the default) signals a task's first process; group signals all its processes",
     ).choices(values.KILL_MODES),
     new Option('--dry-run', 'draw the worst-case timeline, and start nothing'),
     new Option('-q, --quiet', 'log only warnings'),
@@ -103,7 +103,7 @@ export function addRunOptions(command: Command): string[] {
     new Option('--consul-service <name>', 'register under this name with the agent at CONSUL_HTTP_ADDR'),
     option('--target-group <arn>', 'register with this AWS target group', values.parseTargetGroup),
     new Option('--target <id>', 'its target: an instance id or IP address (default: this instance)'),
-    new Option('--load-balancer <kind>', 'the kind of load balancer in front, for an auto delay').choices(
+    new Option('--load-balancer <kind>', 'the kind of load balancer, which sets the default delay').choices(
       LOAD_BALANCER_KINDS,
     ),
   ];

@@ -25,7 +25,7 @@ export function define(command: Command): void {
     .usage('--url URL [options] -- COMMAND [ARG...]')
     .argument('[command...]', 'the program that serves the URL, and its arguments')
     .passThroughOptions()
-    .option('--url <url>', 'the loopback URL to send requests to; a slow one tests the most', url)
+    .option('--url <url>', 'the loopback URL to send requests to; choose your slowest', url)
     .option('--readiness-url <url>', 'a readiness check that must fail after the signal', url)
     .option('--signal <signal>', 'the stop signal', parsedBy(parseSignal), 'SIGTERM')
     .option('--late <duration>', 'keep sending requests this long after the signal (default: 5s)', wait)
@@ -42,7 +42,10 @@ export function define(command: Command): void {
     )
     .addOption(reportOption())
     .addOption(outputOption())
-    .addHelpText('after', '\nExits 0 for a clean stop, 1 if anything was lost or killed, 2 with no verdict.')
+    .addHelpText(
+      'after',
+      '\nExits 0 for a clean stop, 1 if anything was lost or killed, 2 if the test could not be run.',
+    )
     .action(run);
 }
 

@@ -147,7 +147,7 @@ async function abandon({ clock, host, log }: ManualDrain, node: HostNode): Promi
   } catch (error) {
     log.warn(
       { node: node.name },
-      `could not tidy up: ${messageOf(error)}. Drain the node again, or pass --undo`,
+      `could not clean up after the unfinished drain: ${messageOf(error)}. Drain the node again, or pass --undo`,
     );
   }
 }

@@ -87,7 +87,7 @@ test('stores no instance id', () => {
 
 test.each([
   ['{', 'not JSON'],
-  ['{"version":2}', 'not of version 1'],
+  ['{"version":2}', 'version is not 1'],
   [JSON.stringify({ ...VERSION_1, turn: { since: 'noon' } }), 'turn.since is malformed'],
   [' '.repeat(200_000), 'larger than'],
 ])('says what is wrong with a bad one (%#)', (text, problem) => {

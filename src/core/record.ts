@@ -99,7 +99,7 @@ export function parseRecord(
     if (!(error instanceof z.core.$ZodError)) return { problem: 'it is not JSON' };
     const field = error.issues[0]?.path.join('.');
     return {
-      problem: field === 'version' ? 'it is not of version 1' : `its ${field || 'content'} is malformed`,
+      problem: field === 'version' ? 'its version is not 1' : `its ${field || 'content'} is malformed`,
     };
   }
 }

@@ -36,7 +36,7 @@ export async function examineCloud(
     Math.max(0, ...[...new Set(holds.values())].map(({ hook }) => hook.timeoutMs)),
   );
   if (unprobed(setup).length === 0) return holds;
-  const message = `not tried, since trying has an effect: ${unprobed(setup).join(', ')}`;
+  const message = `these permissions cannot be tested without side effects: ${unprobed(setup).join(', ')}`;
   exam.add([
     {
       rule: 'unchecked',

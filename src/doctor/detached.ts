@@ -33,6 +33,6 @@ function detachedFinding({ metadata, spec }: Pod, now: number): Finding | undefi
     message:
       `it was detached from ReplicaSet ${detachment.replicaSet} ${formatDuration(minutes * MINUTE)} ago, ` +
       'so that its replacement could start first. It still serves, but no rollout updates it',
-    fix: `finish the move with ${drain}, or take it back with ${drain} --undo`,
+    fix: `finish the move with ${drain}, or undo it with ${drain} --undo`,
   };
 }

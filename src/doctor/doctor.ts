@@ -43,7 +43,7 @@ const NO_HOLD: Finding = {
   severity: 'info',
   object: 'hooks',
   message:
-    "none is held, so a drain has only a hook's own timeout, and the machine then waits out the rest of it",
+    "no hook is held. A drain must finish within the hook's own timeout, and the machine always waits that long",
   fix: 'pass --hook-name, with AWS credentials',
 };
 
@@ -108,7 +108,13 @@ async function examineCommand(
   await exam.look('command', async () => {
     for (const [, fix] of obstaclesTo({ tasks: { command: { command } } }, env)) {
       exam.add([
-        { rule: 'command', severity: 'error', object: 'command', message: 'it would not start', fix },
+        {
+          rule: 'command',
+          severity: 'error',
+          object: 'command',
+          message: 'the agent could not start it',
+          fix,
+        },
       ]);
     }
   });

@@ -60,7 +60,7 @@ export class Examination {
           rule: 'unchecked',
           severity: 'warning',
           object,
-          message: 'not checked, for want of a permission',
+          message: 'not checked, because a permission is missing',
           fix: `allow ${lacking}`,
         }
       : {

@@ -58,7 +58,7 @@ export function hookFindings(group: string, hooks: Hook[], setup: Setup): Findin
         : "its only termination hook is EKS's own, so lastcall cannot hold a machine while it drains";
     add('no-hook', 'error', message, fix);
   } else if (held.length === 0) {
-    const why = hookNames.length > 0 ? `is named ${hookNames.join(' or ')}` : 'is known to be ours';
+    const why = hookNames.length > 0 ? `is named ${hookNames.join(' or ')}` : 'is known to be for lastcall';
     const message = `none of its termination hooks (${names.join(', ')}) ${why}, so none is held or completed`;
     add('hook-not-ours', 'error', message, 'pass --hook-name with the one that is for lastcall');
   }

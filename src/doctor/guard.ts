@@ -69,11 +69,15 @@ function reachFinding(hook: Hook, reach: Reach, namespaces: string[]): Finding {
   const finding = { rule: 'guard-skipped', severity: 'error', object: `guard of ${hook}` } as const;
   const loss = `so ${LOSSES[hook]} in ${some(namespaces)}`;
   if (reach === 'not-ready') {
-    return { ...finding, message: `it has not read the cluster, ${loss}`, fix: "read the guard's log" };
+    return {
+      ...finding,
+      message: `the guard has not read the cluster yet, ${loss}`,
+      fix: "read the guard's log",
+    };
   }
   return {
     ...finding,
-    message: `a dry run did not reach it, ${loss}`,
+    message: `a dry-run request did not reach the guard, ${loss}`,
     fix:
       'check that its pods are Ready, that its certificate is valid and that the API server can reach its port. ' +
       'It never guards its own namespace',

@@ -27,7 +27,7 @@ export async function examineOwnMachine(
 function scheduled(object: string, { description, deadline, window }: Fact): Finding {
   const at = deadline ?? window?.start;
   const message = at === undefined ? description : `${description}, at ${new Date(at).toISOString()}`;
-  return { rule: 'scheduled', severity: 'info', object, message, fix: 'see that the agent is running' };
+  return { rule: 'scheduled', severity: 'info', object, message, fix: 'check that the agent is running' };
 }
 
 async function requireNodeOf(

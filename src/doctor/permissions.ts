@@ -116,22 +116,22 @@ export function iamNeeds(setup: Setup): Need<string>[] {
       scaling('DescribeAutoScalingGroups'),
     ),
     optional(
-      'a hold whose message was lost is counted from when it is first seen',
+      "if a hook's message is lost, its timeout is counted from when the agent first sees the scale-in",
       scaling('DescribeScalingActivities'),
     ),
     balances &&
       optional(
-        'a drain cannot see when a target group has let go of the node',
+        'a drain cannot see when a target group has stopped sending to the node',
         elb('DescribeTargetGroups', 'DescribeTargetHealth', 'DescribeTargetGroupAttributes'),
       ),
     balances &&
       optional(
-        'a drain cannot see when a classic load balancer has let go of the node',
+        'a drain cannot see when a classic load balancer has stopped sending to the node',
         elb('DescribeLoadBalancers', 'DescribeInstanceHealth', 'DescribeLoadBalancerAttributes'),
       ),
     balances &&
       optional(
-        'a node stays in the load balancers that nobody else takes it out of',
+        'a node leaves a load balancer only if a controller or Auto Scaling removes it',
         elb('DeregisterTargets', 'RegisterTargets'),
         elb('DeregisterInstancesFromLoadBalancer', 'RegisterInstancesWithLoadBalancer'),
       ),

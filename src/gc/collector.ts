@@ -122,7 +122,7 @@ export class Collector {
     const { clock, log } = this.#deps;
     if (result.outcome === 'deleted') {
       const pod = keyOf(tracked.pod);
-      if (state === 'held') log.warn({ pod }, `deleted at --max-hold, although ${reason}`);
+      if (state === 'held') log.warn({ pod }, `deleted because --max-hold has passed, although ${reason}`);
       else log.info({ pod }, `deleted: ${reason}`);
       this.#events?.onDeleted(clock.now() - Math.max(dueAt, tracked.plannedAt));
       return;
@@ -182,7 +182,7 @@ export class Collector {
     const owner = name && this.#owners[name.kind].get(name, pod.namespace);
     const verdict = verdictOn(pod, owner, this.#deps.policy);
     if (verdict.state === 'invalid' && tracked.state !== 'invalid') {
-      this.#deps.log.warn({ pod: keyOf(pod) }, `kept because of ${verdict.reason}`);
+      this.#deps.log.warn({ pod: keyOf(pod) }, `the pod is kept because of ${verdict.reason}`);
     }
     if (owner && !('unknown' in owner)) this.#throttledLog.advise(argoWarning(pod, owner, verdict));
     tracked.state = verdict.state;

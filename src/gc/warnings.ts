@@ -29,7 +29,7 @@ export function argoWarning(pod: PodFacts, owner: Owner | undefined, verdict: Ve
 export function backlogWarning(finishedPods: number): string | undefined {
   if (finishedPods < 0.8 * KUBERNETES_THRESHOLD) return undefined;
   return (
-    `there are nearly ${KUBERNETES_THRESHOLD} finished pods or more. Above that, Kubernetes by default deletes the ` +
+    `finished pods are near or over ${KUBERNETES_THRESHOLD}. Above that, Kubernetes by default deletes the ` +
     'oldest without waiting for their logs: shorten --delete-delay or --max-hold, set --failed-after or raise --rate'
   );
 }

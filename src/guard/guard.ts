@@ -160,7 +160,10 @@ export class Guard {
       if (this.#leader.isUs) this.#narrator.onNewPod(pod, this.#sleepSupport.obstacle === undefined);
     });
     if (this.#phase === 'starting') this.#phase = 'serving';
-    log.info({ port: address.port, namespaces: cluster.namespaces.size }, 'has read the cluster');
+    log.info(
+      { port: address.port, namespaces: cluster.namespaces.size },
+      'ready: the guard has read the cluster',
+    );
     const { obstacle } = this.#sleepSupport;
     if (obstacle !== undefined) log.warn(`no pod will get a shutdown delay: ${obstacle}`);
     await this.#leader.run(signal);
@@ -178,7 +181,7 @@ export class Guard {
     this.#phase = 'backing-out';
     await this.#evictions.backOut(BACK_OUT_MS, signal);
     for (const pod of this.#evictions.open)
-      log.warn({ pod }, 'its move is left for the next guard or drain to end');
+      log.warn({ pod }, "stopping in the middle of this pod's move: the next guard or drain finishes it");
   }
 
   get #role(): Role {
@@ -226,7 +229,7 @@ export class Guard {
       observer?.onRelayFailure();
       this.#warn(
         'relay',
-        `judging an eviction here, since the leader at ${leader.host} did not: ${verdict.reason}`,
+        `the leader at ${leader.host} did not decide an eviction, so this standby did: ${verdict.reason}`,
       );
     }
     const { unsettledMs } = this.#leader;
@@ -239,7 +242,7 @@ export class Guard {
     if (verdict.probe) return;
     this.#options.observer?.onVerdict(hook, verdict, tookMs);
     if (verdict.outcome === 'failed-open')
-      this.#warn(hook, `let a review of ${hook} through: ${verdict.reason}`);
+      this.#warn(hook, `a request for ${hook} passed unchecked: ${verdict.reason}`);
   }
 
   /** Anyone can cause these, so each topic is logged once a minute at most. */

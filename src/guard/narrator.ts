@@ -77,7 +77,7 @@ function lineFor(step: Step, workloadName: string): GuardLine | undefined {
     case 'evict':
       return normal('Moved', `Evicted, now that ${workloadName} can spare it`);
     case 'reattach':
-      return warning('MoveUndone', `Given back to ${workloadName}, with no replacement Ready`);
+      return warning('MoveUndone', `Given back to ${workloadName}, because no replacement is Ready`);
     case 'wait':
       return step.news?.kind === 'expired'
         ? warning('HoldExpired', `Its eviction is no longer held, though ${step.news.reason}`)

@@ -71,7 +71,7 @@ test.each([
   [withApp('    restart_signal: TERM'), 'cannot ask for a restart'],
   [
     withApp('    leader: true', '  b: { command: [b], leader: true }'),
-    ':5: tasks.b.leader: app leads already',
+    ':5: tasks.b.leader: app is already the leader',
   ],
   [
     withApp('  b: { command: [b], leader: true, lifecycle: { hook: prestart } }'),

@@ -82,7 +82,8 @@ function* contradictions(file: GroupFile): Generator<Obstacle> {
   const [leader] = tasks.find(([, task]) => task.leader) ?? [];
   for (const [name, task] of tasks) {
     const at = (...keys: string[]) => ['tasks', name, ...keys];
-    if (task.leader && name !== leader) yield [at('leader'), `${leader} leads already: keep one leader`];
+    if (task.leader && name !== leader)
+      yield [at('leader'), `${leader} is already the leader: keep one leader`];
     if (task.leader && task.lifecycle)
       yield [at('leader'), 'only a main task can lead: remove its lifecycle'];
     if (task.port !== undefined && !(task.lifecycle?.hook === 'prestart' && task.lifecycle.sidecar))
@@ -92,7 +93,7 @@ function* contradictions(file: GroupFile): Generator<Obstacle> {
       ];
     if (task.lifecycle?.hook !== 'poststop') continue;
     if (task.lifecycle.sidecar)
-      yield [at('lifecycle', 'sidecar'), 'a poststop task cannot be one: remove it'];
+      yield [at('lifecycle', 'sidecar'), 'a poststop task cannot be a sidecar: remove this key'];
     for (const key of MEANINGLESS_AFTER_STOP) {
       if (key in task) yield [at(key), 'a poststop task runs once, after the stop: remove this key'];
     }

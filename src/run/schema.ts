@@ -70,7 +70,7 @@ const everyService = {
 };
 const loadBalancer = optional(
   z.enum(LOAD_BALANCER_KINDS),
-  'What is in front, for the length of an auto delay.',
+  'The kind of load balancer, which sets the length of an auto delay.',
 );
 
 const service = z
@@ -154,7 +154,7 @@ const task = z.strictObject({
         z.enum(['prestart', 'poststart', 'poststop']),
         'When it starts, beside the main tasks.',
       ),
-      sidecar: optional(z.boolean(), 'It runs on, and is stopped after the main tasks.'),
+      sidecar: optional(z.boolean(), 'It keeps running, and is stopped after the main tasks.'),
     }),
     'Without it, this is a main task.',
   ),
@@ -181,12 +181,15 @@ const taskName = z.string().check(z.regex(/^.{1,63}$/, 'name a task with one lin
 export const groupFileSchema = z
   .strictObject({
     $schema: optional(text, 'For editors.'),
-    shutdown_delay: optional(parsed(parseDelay), 'From withdrawal until any task is touched. Default: auto.'),
+    shutdown_delay: optional(
+      parsed(parseDelay),
+      'The wait between leaving the load balancers and stopping the first task. Default: auto.',
+    ),
     platform: optional(
       parsed(parsePlatform, text),
       'Gives an auto delay its length: aws, gcp, azure or none.',
     ),
-    deadline: optional(duration, 'The whole stop is fitted into this.'),
+    deadline: optional(duration, 'The waits are shortened so that the whole stop ends within this time.'),
     kill_mode: killMode,
     prefix: optional(z.boolean(), "Whether each line of output starts with its task's name. Default: true."),
     restart_signal: optional(parsed(parseRestartSignal, text), 'Sent to lastcall, it restarts every task.'),

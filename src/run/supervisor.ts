@@ -83,7 +83,7 @@ export class Supervisor {
     if (ctrlC || this.#stopRequests > 1) for (const runner of this.#runners) runner.library?.skipDelay();
     if (this.#stopRequests === 1) return this.#beginStop(`got ${signal}`);
     if (this.#stopRequests === 2) {
-      log.info('second signal: skipping the delays; a third kills');
+      log.info('second signal: skipping the delays. A third signal kills every task');
       return this.#hurrying.abort();
     }
     this.#killing.abort();

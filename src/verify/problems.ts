@@ -28,7 +28,7 @@ function* notStopped(seen: Observation, options: TrialOptions): Generator<Proble
   const { killed, wasShell, stillListening, leftBehind, exit } = seen;
   const diedOfSignal = exit.status === statusAfter(stopSignal);
   if (stillListening && (wasShell || diedOfSignal)) {
-    const ending = killed ? `both were killed after ${formatDuration(graceMs)}` : 'the server runs on';
+    const ending = killed ? `both were killed after ${formatDuration(graceMs)}` : 'the server keeps running';
     yield {
       kind: 'signal-not-passed-on',
       cause: `${name} does not pass ${stopSignal} on to the server that it started, and ${ending}`,

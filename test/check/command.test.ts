@@ -34,7 +34,7 @@ describe.concurrent('lastcall check', () => {
     expect(stdout).toMatch(
       /^faulty\.yaml:\d+: error grace-too-short: Deployment\/web\n {2}Stopping takes 40s.*\n {2}fix: Set /,
     );
-    expect(stdout).toMatch(/not a pass[^]*1 error and 0 warnings in 1 object\n$/);
+    expect(stdout).toMatch(/may still be wrong[^]*1 error and 0 warnings in 1 object\n$/);
     expect((await check(['lonely.yaml'])).code).toBe(0);
     expect((await check(['lonely.yaml', '--fail-on', 'warning'])).code).toBe(1);
     expect((await check(['faulty.yaml', '--fail-on', 'never'])).code).toBe(0);

@@ -282,7 +282,7 @@ describe('objects are linked', () => {
       'prod/patch.yaml': [patch],
     });
     expect(verdicts).toEqual(MAY_BLOCK);
-    expect(unknown).toContain('what a patch makes');
+    expect(unknown).toContain('what a Kustomize patch changes');
   });
 
   test('to their owners, so that a dump reports each fault once', async () => {

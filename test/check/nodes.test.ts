@@ -55,8 +55,10 @@ describe('limits from flags', () => {
   });
 
   test('with no limit, the summary says so', async () => {
-    expect((await checked([slow()])).unknown).toContain('how long the machine lasts');
-    expect((await checked([slow()], { spot: [] })).unknown).not.toContain('how long the machine lasts');
+    expect((await checked([slow()])).unknown).toContain('how long the machine keeps running');
+    expect((await checked([slow()], { spot: [] })).unknown).not.toContain(
+      'how long the machine keeps running',
+    );
   });
 });
 

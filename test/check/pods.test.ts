@@ -180,7 +180,7 @@ describe('the grace period', () => {
       deployment({ kind: 'DaemonSet', app: { lifecycle: { preStop: { httpGet: { port: 80 } } } } }),
     ]);
     expect(verdicts).toEqual([]);
-    expect(unknown).toMatch(/preStop hook runs.*DaemonSet\/web[^]*most drains skip/);
+    expect(unknown).toMatch(/preStop hook takes.*DaemonSet\/web[^]*most drains skip/);
   });
 
   test('a hook that cannot run is an error', async () => {
@@ -316,7 +316,7 @@ describe('the delay', () => {
     ).toEqual([]);
     const { verdicts, unknown } = await checked(behindAlb({ app: runs('/drain.sh') }));
     expect(verdicts).toEqual([]);
-    expect(unknown).toContain('until its load balancer has let go');
+    expect(unknown).toContain('until its load balancer stops sending');
   });
 
   test('a deregistration delay must cover the requests', async () => {

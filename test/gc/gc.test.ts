@@ -291,7 +291,9 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
       ...serving,
     );
 
-    await gc.said('deleted at --max-hold, although it lacks the annotation logs.example.com/shipped');
+    await gc.said(
+      'deleted because --max-hold has passed, although it lacks the annotation logs.example.com/shipped',
+    );
     const [{ at }] = await deletesBy(user, namespace, 1);
     expect(at).toBeGreaterThanOrEqual(finishedAtOf(overstayer) + 3_690_000);
     const metrics = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();

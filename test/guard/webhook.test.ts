@@ -388,7 +388,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
 
   describe('afterwards', () => {
     test('the chart has granted all that the guard used, and no review was failed open', () => {
-      expect(stage.log()).not.toMatch(/RBAC|let a review|WARN +cannot|judging an eviction here/);
+      expect(stage.log()).not.toMatch(/RBAC|passed unchecked|WARN +cannot|so this standby did/);
       expect(stage.notes).toContain('kubectl label namespace NAME lastcall/guard=enabled');
     });
 

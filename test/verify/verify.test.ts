@@ -40,7 +40,7 @@ describe.concurrent('a server that', () => {
     ['answers 503', server('answers-503'), 'answers 503 after SIGTERM'],
     ['leaves a child', server('leaves'), 'leaves 1 process running (sleep)'],
     ['leaves a child in its own session', server('leaves-session'), 'leaves 1 process running (sleep)'],
-    ['is under a shell that dies', underShell('"$@"; exit'), /sh does not pass SIGTERM on .* runs on/],
+    ['is under a shell that dies', underShell('"$@"; exit'), /sh does not pass SIGTERM on .* keeps running/],
   ])('%s fails', async ([, command, cause, env], { expect }) => {
     const { code, passed, problems, stderr } = await verify(command, LATE, { env });
     expect([code, passed, survivors(stderr)]).toEqual([1, false, []]);

@@ -22,7 +22,7 @@ import { checkSidecars } from './rules/sidecars.ts';
 import { checkDelay, checkDeregistration } from './rules/traffic.ts';
 
 const PATCH_UNKNOWN: Gap = {
-  what: 'what a patch makes of its workload',
+  what: 'what a Kustomize patch changes in the workload',
   cure: 'Check the output of kustomize build, not its sources.',
 };
 const KIND_UNKNOWN: Gap = { what: 'how the controller of a custom kind stops its pods' };

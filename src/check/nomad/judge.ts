@@ -40,7 +40,7 @@ function checkServices(group: NomadGroup, findings: Findings): void {
     findings.add(group, {
       rule: 'unprotected-service',
       line,
-      message: `The service${services.length === 1 ? ` ${services.join()} is` : `s ${services.join(', ')} are`} deregistered in the instant that ${when}`,
+      message: `The service${services.length === 1 ? ` ${services.join()} is` : `s ${services.join(', ')} are`} deregistered at the same moment that ${when}`,
       fix: `Set ${delay}, or what your load balancer needs, on ${where}.`,
     });
   const main = group.tasks.filter(({ role }) => role === 'leader' || role === 'main');

@@ -69,7 +69,7 @@ export class ScheduledEvents implements MetadataItem {
       const reading = this.#readingOf(id, event, known, clock.now());
       if (typeof reading !== 'string') facts.push(reading);
       else if (ignored.add(id) && !this.#ignored.has(id))
-        log.info({ event: id }, `Azure's ${event.EventType} event stops nothing: ${reading}`);
+        log.info({ event: id }, `Azure's ${event.EventType} event needs no drain: ${reading}`);
     }
     const hasChanged = JSON.stringify(this.#listed && [...this.#listed]) !== JSON.stringify([...listed]);
     [this.#listed, this.#ignored] = [listed, ignored];

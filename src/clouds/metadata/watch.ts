@@ -67,7 +67,7 @@ async function watchItem(
       if (signal.aborted) return;
       failures++;
       if (failures === routineFailures + 1)
-        log.warn(`cannot see ${name}, and will keep trying: ${messageOf(error)}`);
+        log.warn(`cannot read ${name}, and will keep trying: ${messageOf(error)}`);
       if (failures > routineFailures) onPoll?.(monitor, error);
     }
   }

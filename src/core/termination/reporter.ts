@@ -88,10 +88,14 @@ export class Reporter {
   #logMilestones({ milestones: before }: TerminationState, { milestones, decision }: TerminationState): void {
     const { log } = this.#context;
     if (milestones.postponed && !before.postponed)
-      log.warn('work here has nowhere else to run, so the drain waits until shortly before the maintenance');
+      log.warn(
+        'some workloads can run on no other node, so the drain waits until shortly before the maintenance',
+      );
     if (!milestones.stalled || before.stalled) return;
     const next =
-      decision.terms?.lastResort === 'stalled' ? 'the last resort begins' : 'nothing will be forced';
+      decision.terms?.lastResort === 'stalled'
+        ? 'blocked workloads will now be stopped by force'
+        : 'nothing will be forced';
     log.warn(`the drain has made no progress for the whole of --stall-timeout: ${next}`);
   }
 

@@ -177,7 +177,7 @@ export class Termination {
     const stored = this.#observer.target.node?.record;
     if (recordIn(stored)?.unknownNotices) {
       this.#context.log.warn(
-        'the node is left as it is: its record has a notice that only a later release knows',
+        'the node is left as it is: its record has a notice that only a newer version of lastcall understands',
       );
     } else if (stored !== undefined || this.#record.hasTried) {
       await this.#observer.target.restoreNode(this.#observer.notices.endedByReboot, signal);

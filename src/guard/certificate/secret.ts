@@ -54,7 +54,7 @@ export class SecretKeeper {
         waitMs = backoffMs(++failures);
         const lostRace = refusedWith(error, 409) || signal.aborted;
         if (!lostRace && isWorthLogging(failures))
-          log.warn(`cannot keep the certificate: ${messageOf(error)}`);
+          log.warn(`cannot read or update the certificate's Secret: ${messageOf(error)}`);
       }
       // The time of day can step, so no wait is trusted for long.
       await this.#wakeup.wait(Math.min(waitMs, HOUR), signal);
@@ -106,7 +106,7 @@ export class SecretKeeper {
     const { client, log } = this.#connection;
     const draft = { ...secret, metadata: secret?.metadata ?? this.#name, data: dataOf(certificates) };
     await (secret ? client.update(SECRETS, draft, { signal }) : client.create(SECRETS, draft, { signal }));
-    const what = certificates.next ? 'the next certificate' : 'a new certificate to serve under';
+    const what = certificates.next ? 'the next certificate' : 'a new serving certificate';
     log.info(`stored ${what} in Secret ${this.#name.namespace}/${this.#name.name}`);
   }
 
@@ -121,7 +121,8 @@ export class SecretKeeper {
       project: (object) => object,
       onChange: this.#wakeup.ring,
       onFailure(error, failures) {
-        if (isWorthLogging(failures)) log.warn(`cannot keep the certificate: ${messageOf(error)}`);
+        if (isWorthLogging(failures))
+          log.warn(`cannot read or update the certificate's Secret: ${messageOf(error)}`);
       },
     });
   }

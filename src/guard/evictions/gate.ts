@@ -78,7 +78,8 @@ function judgePod(
 
   if (verdict.do === 'evict' || leftMs <= 0) {
     if (!dryRun) passes.grant(pod.uid);
-    if (verdict.do !== 'evict') return warned(`it can wait no longer, though ${reasonOf(verdict, workload)}`);
+    if (verdict.do !== 'evict')
+      return warned(`the eviction cannot be held any longer, although ${reasonOf(verdict, workload)}`);
     return verdict.gap ? warned(`${workload.name} will have no Ready pod: ${verdict.gap}`) : ALLOWED;
   }
   // A refusal would be repeated without end, since a dry run starts no replacement.

@@ -123,7 +123,9 @@ test('a drain that is called off ends its command, and undoing it says what is l
   expect((await ended()).blockers).toMatchObject([{ reason: 'ended on SIGTERM' }]);
   expect(timeline.snapshot().spans).toMatchObject([{ outcome: 'cut' }]);
   await host.restore();
-  expect(log.entries).toMatchObject([{ level: 'warn', msg: expect.stringContaining('start again') }]);
+  expect(log.entries).toMatchObject([
+    { level: 'warn', msg: expect.stringContaining('start the service again') },
+  ]);
 });
 
 test('however short the notice, the command keeps four fifths of it and is killed before its end', () => {

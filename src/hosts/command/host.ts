@@ -104,7 +104,7 @@ export class CommandHost implements Host {
     if (this.#needsUndo && undoCommand !== undefined) await this.#undo(undoCommand, signal);
     else if (this.#needsUndo) {
       log.warn(
-        'the machine stays, but its command has run: start again whatever that stopped, or pass --undo-command',
+        'the machine stays after all, but the stop command has already run: start the service again by hand, or pass --undo-command next time',
       );
     }
     this.#latest = undefined;

@@ -10,7 +10,7 @@ export function refuseUnderNotice({ metadata }: Node): void {
   if (!record?.cordoned) return;
   const kinds = [...new Set(record.notices.map(({ kind }) => kind))].join(' and ');
   throw new Error(
-    `node ${metadata.name} is under a ${kinds} notice, so the agent would cordon it again. Nothing was changed. ` +
+    `node ${metadata.name} has a ${kinds} notice, so the agent would cordon it again. Nothing was changed. ` +
       'See lastcall status. If no agent runs any more, add --force',
   );
 }

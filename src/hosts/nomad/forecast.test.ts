@@ -51,7 +51,7 @@ test.each([
   ['has no other eligible node', [listed()], { hasOtherNode: false }],
   ['Nomad may not run it again', [listed({ Type: 'batch' })], { deadline: 600_000 }],
   [
-    'may need 2m to stop, but is sure of only 1m10s',
+    'may need 2m to stop, but may get only 1m10s',
     [listed({ Tasks: [task({ KillTimeout: 120e9 })] })],
     { deadline: 120_000 },
   ],

@@ -91,8 +91,7 @@ function warningsOf(group: Group, hasOtherNode: boolean, leftMs: number): string
     kind === 'batch' &&
       leftMs < Infinity &&
       'is stopped if it has not ended in time, and Nomad may not run it again',
-    stopMs > leftMs &&
-      `may need ${formatElapsed(stopMs)} to stop, but is sure of only ${formatElapsed(leftMs)}`,
+    stopMs > leftMs && `may need ${formatElapsed(stopMs)} to stop, but may get only ${formatElapsed(leftMs)}`,
   ];
   return warnings.flatMap((warning) => (warning ? `group ${group.group} ${warning}` : []));
 }

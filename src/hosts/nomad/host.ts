@@ -99,7 +99,7 @@ export class NomadHost implements ClusterHost {
     if (!durable && node.ready)
       this.#log.warn(
         { node: node.name },
-        'its Nomad client did not take the record, which a restart would lose',
+        'cannot store the notice on the Nomad client, so a restart of the agent would lose it',
       );
     return durable;
   }
@@ -167,7 +167,7 @@ export class NomadHost implements ClusterHost {
     const node = await this.#client.call<NomadNode>(readNode(id), signal);
     if (node && (ownershipOf(node) || nodeMetaOf(await withLiveMeta(this.#client, node, signal)).cordoned)) {
       throw new Error(
-        `node ${name} is under a notice, so the agent would withdraw it again: see lastcall status. ` +
+        `node ${name} has a notice, so the agent would make it ineligible again: see lastcall status. ` +
           'If no agent is running, use nomad node drain -disable',
       );
     }

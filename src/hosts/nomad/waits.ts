@@ -39,7 +39,7 @@ function whyUnmoved(
   unplaced: string | undefined,
 ): Pick<Blocker, 'reason' | 'cure'> {
   if (unplaced !== undefined) {
-    const reason = `stays, because another of its group cannot be placed: ${unplaced}`;
+    const reason = `stays, because another allocation of its group cannot be placed: ${unplaced}`;
     return { reason, cure: 'make room for it on another node' };
   }
   return {
@@ -47,6 +47,6 @@ function whyUnmoved(
     cure:
       maxParallel === 0
         ? 'raise migrate.max_parallel'
-        : 'if this lasts, see that other nodes have room for it',
+        : 'if this lasts, check that other nodes have room for it',
   };
 }

@@ -80,7 +80,7 @@ export function refuseAliasBombs(text: string, events: Event[]): void {
       aliased += size;
       if (aliased <= MOST_ALIASED) continue;
       const what =
-        size === Infinity ? 'contains itself' : 'makes the aliases stand for over a million values';
+        size === Infinity ? 'contains itself' : 'makes the aliases expand to over a million values';
       YAMLException.throwAt(text, event.anchorStart, `the alias *${anchor} ${what}`);
     } else {
       if (event.type !== EVENT_ID.SCALAR) open.push({ anchor, before: values });

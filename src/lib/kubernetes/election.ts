@@ -75,7 +75,9 @@ export class Election {
 
   /** A client whose writes are refused unless this process leads. */
   fence(client: Client): Client {
-    return new Client(guardWrites(client.api, () => (this.leading ? undefined : 'this is not the leader')));
+    return new Client(
+      guardWrites(client.api, () => (this.leading ? undefined : 'this replica is not the leader')),
+    );
   }
 
   /** Ends the term, releases the Lease and leaves it to others for a while. With no taker, it leads again. */
@@ -189,7 +191,7 @@ export class Election {
     const term = this.#term;
     this.#term = undefined;
     this.#cancelStandDown?.();
-    term?.abort(new Error('this is no longer the leader'));
+    term?.abort(new Error('this replica is no longer the leader'));
     this.#announce();
   }
 

@@ -275,11 +275,7 @@ export function commandSuite(stage) {
     const { metadata } = stored['node-scale-in-pdb'];
     const scene = await stage.scene({ annotations: metadata.annotations });
     const { code, stderr } = await scene.drain('--undo').exited;
-    expect([code, stderr, scene.writes()]).toEqual([
-      1,
-      expect.stringContaining('under a scale-in notice'),
-      [],
-    ]);
+    expect([code, stderr, scene.writes()]).toEqual([1, expect.stringContaining('has a scale-in notice'), []]);
     expect((await scene.drain('--undo', '--force').exited).code).toBe(0);
   });
 

@@ -114,7 +114,7 @@ describe.skipIf(missing('nomad')).concurrent('lastcall agent on Nomad', () => {
         end: Date.now() + 13 * 3_600_000,
       });
       cloud.ec2.scheduleMaintenance([node.instanceId], inHours(12));
-      await agent.said('nowhere else to run');
+      await agent.said('can run on no other node');
       await agent.said('undone');
       expect(await stage.read()).toMatchObject({ SchedulingEligibility: 'eligible', LastDrain: null });
       expect(db.times('signalled')).toEqual([]);
@@ -177,7 +177,7 @@ describe.skipIf(missing('nomad')).concurrent('lastcall agent on Nomad', () => {
     const undo = await lastcall(['drain', node.name, '--undo', '--nomad-address', stage.nomad.address], {
       env: stage.env,
     });
-    expect(undo).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('is under a notice') });
+    expect(undo).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('has a notice') });
     expect(await stage.read()).toMatchObject({ SchedulingEligibility: 'ineligible' });
 
     const last = await stage.startAgent(['--maintenance-lead', '3h']);

@@ -28,7 +28,7 @@ export function patchFor(linked: Linked, advice: Advice): WorkloadPatch {
   const changes = [...(strayGraces.length > 0 ? [setGrace(workload.graceMs.value)] : []), ...advice.changes];
   const byHand = obstacleTo(linked, advice) ?? changes.find(({ patch }) => !patch)?.text;
   if (byHand !== undefined) return { byHand };
-  if (changes.length === 0) return { byHand: 'its fix is not a matter of sums' };
+  if (changes.length === 0) return { byHand: 'its fix is not a change of a delay or grace period' };
 
   const metadata = written.namespace ? { name, namespace: written.namespace } : { name };
   const document = { apiVersion: written.apiVersion, kind, metadata };

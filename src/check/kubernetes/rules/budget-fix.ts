@@ -9,7 +9,7 @@ export function budgetFix(
   enoughReplicas?: number,
 ): string {
   if (budget.managed)
-    return 'An operator owns it. If the operator does not open it for a drain, change that in its own resource.';
+    return 'An operator owns it. If the operator does not relax it for a drain, change that in the custom resource.';
   if (drained.every((linked) => isJob(linked) || linked.workload.kind === 'Pod')) {
     return 'Remove the budget, unless a drain is meant to wait until these pods have ended.';
   }

@@ -15,7 +15,7 @@ const APP_UNKNOWN: Gap = {
   what: 'how long the application takes after SIGTERM',
   cure: `Give pods the annotation ${APP_TIMEOUT}, such as 20s.`,
 };
-const HOOK_UNKNOWN: Gap = { what: 'how long a preStop hook runs that is more than a sleep' };
+const HOOK_UNKNOWN: Gap = { what: 'how long a preStop hook takes, if it does more than sleep' };
 const DAEMON_HOOK: Gap = {
   what: "whether a DaemonSet's preStop hook runs at all, since most drains skip its pods",
 };

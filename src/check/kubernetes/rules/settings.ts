@@ -37,7 +37,7 @@ function describe({ setting, path }: MisplacedSetting, { written }: Workload): C
     case 'hook':
       return {
         message: `${unread}, so that hook never runs.`,
-        fix: "Move the hook to the container's lifecycle.preStop, spelt just so.",
+        fix: "Move the hook to the container's lifecycle.preStop, with exactly that spelling.",
       };
     case 'init hook':
       return {
@@ -101,7 +101,7 @@ export function checkNamespace(namespace: Namespace, findings: Findings): void {
   if (guard !== undefined && labels[GUARD_LABEL] !== 'enabled' && !/^(?:disabled|false)$/.test(guard)) {
     complain(
       `guard looks after a namespace only if it has the label ${GUARD_LABEL}: enabled.`,
-      'Write it just so, under labels.',
+      'Write exactly that, under labels.',
     );
   }
   const delay = annotations[SHUTDOWN_DELAY];

@@ -10,7 +10,7 @@ import { serversOf } from '../traffic/delay.ts';
 import type { StopContext } from './context.ts';
 
 const DELAY_UNKNOWN: Gap = {
-  what: 'whether the pod serves on until its load balancer has let go',
+  what: 'whether the pod keeps serving until its load balancer stops sending to it',
   cure: `Give pods that wait by themselves the annotation ${APP_DELAY}.`,
 };
 const BALANCER_UNKNOWN: Gap = { what: 'which load balancer a Service gets', cure: 'Pass --platform.' };
@@ -28,7 +28,7 @@ export function checkDelay({ linked, admitted, advice }: StopContext, findings: 
   const { path, server } = worst;
   const servedMs = servingMs(server);
   const serves =
-    servedMs === 0 ? 'has no visible delay before it stops' : `serves on for only ${inSeconds(servedMs)}`;
+    servedMs === 0 ? 'has no visible delay before it stops' : `keeps serving for only ${inSeconds(servedMs)}`;
   const ownDelay =
     server.timeouts || server.delay
       ? ''

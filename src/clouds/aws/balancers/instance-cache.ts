@@ -78,7 +78,7 @@ export class BalancerCache {
     const { aws, signal } = this.#options;
     const unknown = this.#ifDenied(
       'unknown' as const,
-      "a node whose machine stays is left in any load balancer that may be its Auto Scaling group's",
+      'a node that is not being terminated stays in any load balancer that may be attached to its Auto Scaling group',
     );
     const member = await this.#groups.get(instanceId, SETTINGS_MAX_AGE_MS, () =>
       this.#member(instanceId, signal).catch(unknown),

@@ -21,7 +21,8 @@ export async function keepAliveWithoutNodes(
 ): Promise<void> {
   const { clock, log, policy } = context;
   const warn = (error: unknown) =>
-    signal.aborted || log.warn(`cannot send heartbeats while the nodes are unknown: ${messageOf(error)}`);
+    signal.aborted ||
+    log.warn(`cannot send heartbeats while the nodes cannot be listed: ${messageOf(error)}`);
   await sleep(clock, START_MS, signal);
   for (;;) {
     const pause = sleep(clock, heartbeatIntervalMs(policy), signal);

@@ -124,7 +124,10 @@ export class Inbox {
   async #remove(id: string, receipt: string): Promise<void> {
     const failure = await this.#delete(receipt, this.#signal).catch(messageOf);
     if (failure === undefined || this.#signal.aborted) return;
-    this.#options.log.warn({ messageId: id }, `cannot delete a message, so it will come again: ${failure}`);
+    this.#options.log.warn(
+      { messageId: id },
+      `cannot delete a message, so the queue will deliver it again: ${failure}`,
+    );
   }
 
   /** It is not deleted, since it may be for another reader, or on its way to a dead-letter queue. */

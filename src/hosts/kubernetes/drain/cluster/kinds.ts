@@ -44,7 +44,7 @@ export const PDBS: FeedKind<DisruptionBudget, Pdb> = {
   project: pdbOf,
   groupsOf: groupsOfPdb,
   topicOf: (after, before) => (after.generation === before.generation ? after.key : undefined),
-  ifDenied: 'refused evictions will be retried on a timer, not when their disruption budget opens',
+  ifDenied: 'refused evictions will be retried on a timer, not as soon as their disruption budget allows',
 };
 
 export const REPLICA_SETS: FeedKind<Stored<Generated.V1ReplicaSet>, facts.ReplicaSet> = {

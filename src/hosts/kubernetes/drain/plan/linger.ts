@@ -131,6 +131,6 @@ export function volumeWaits({ cluster, nodeName }: DrainState, { daemons, others
 }
 
 export function logsWait({ nodeName, policy }: DrainState): Wait {
-  const reason = `its daemons have ${formatDuration(policy.lingerMs)} to ship the last logs`;
+  const reason = `its DaemonSet pods have ${formatDuration(policy.lingerMs)} to ship the last logs`;
   return { subject: `node ${nodeName}`, kind: 'logs', reason };
 }

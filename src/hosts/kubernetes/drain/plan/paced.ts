@@ -43,7 +43,9 @@ function relabelStep(state: DrainState, pod: DrainPod, verdict: Relabelling): St
     return { wait: podWait(pod, refusal.kind, refusal.message, { until: refusal.retryAt }) };
   }
   const reason =
-    verdict.do === 'detach' ? 'a replacement has to be Ready before it goes' : 'going back to its ReplicaSet';
+    verdict.do === 'detach'
+      ? 'a replacement has to be Ready before it is evicted'
+      : 'going back to its ReplicaSet';
   const wait = podWait(pod, 'replacement', reason, { moving: true });
   const done = verdict.do === 'reattach' && historyOf(state, pod).reattached;
   return sending || done ? { wait } : { action: { ...verdict, pod }, wait };

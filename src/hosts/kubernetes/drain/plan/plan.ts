@@ -72,7 +72,7 @@ function stopSteps(state: DrainState, { workloads, daemons, own }: SortedPods, t
 function daemonRefusals({ policy, terms, now }: DrainState, daemons: readonly DrainPod[]): Step[] {
   const until = terms.lastResort === 'stalled' ? -Infinity : lastMoment(terms, 0);
   if (policy.ignoreDaemonSets || (hasLastResort(terms) && now >= until)) return [];
-  const cure = 'let such pods stay with --ignore-daemonsets (for the agent, --ignore-daemon-sets)';
+  const cure = 'let such pods stay with --ignore-daemonsets';
   return daemons.map((pod) => ({
     wait: podWait(pod, 'daemon-set', 'a DaemonSet manages it', { cure, forever: true, until }),
   }));
@@ -83,5 +83,5 @@ function ownSteps(state: DrainState, pod: DrainPod, othersRemain: boolean, spend
   const stopping = stoppingWait(state, pod);
   if (stopping) return [{ wait: stopping }];
   if (!othersRemain && hasStandby(state, pod)) return [evictionStep(state, pod, spending)];
-  return [{ wait: podWait(pod, 'own-pod', 'lastcall runs in it, so it goes last') }];
+  return [{ wait: podWait(pod, 'own-pod', 'the agent runs in this pod, so it is evicted last') }];
 }

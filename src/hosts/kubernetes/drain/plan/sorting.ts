@@ -62,11 +62,14 @@ function reasonToLeave(state: DrainState, pod: DrainPod): Omit<Left, 'pod'> | un
 
 function reasonToKeepOwn(state: DrainState, pod: DrainPod): Omit<Left, 'pod'> | undefined {
   if (pod.dueGoneAt !== undefined || historyOf(state, pod).stoppedAt !== undefined) return undefined;
-  if (pod.ownerUid === undefined || pod.ownerKind === 'DaemonSet') return { reason: 'lastcall runs in it' };
+  if (pod.ownerUid === undefined || pod.ownerKind === 'DaemonSet')
+    return { reason: 'the agent runs in this pod' };
   const siblings = state.cluster.podsOf(pod.namespace, pod.ownerUid);
   const covered =
     siblings.state === 'loading' || servesElsewhere(state.cluster, state.nodeName, siblings.items);
-  return covered ? undefined : { reason: 'lastcall runs in it, and no standby is Ready on another node' };
+  return covered
+    ? undefined
+    : { reason: 'the agent runs in this pod, and no standby is Ready on another node' };
 }
 
 /** Whether a standby is known to be Ready, and not merely being looked for. */

@@ -29,7 +29,7 @@ export function planBlind(state: DrainState, loadBalancers: LoadBalancerState, n
   }
   if (!isTarget && exclusion.places.length === 0) return NO_TRAFFIC;
   const until = Math.min(exclusion.at, state.now) + delayMs;
-  const reason = `its load balancers cannot be asked, so they are given ${formatDuration(delayMs)} to let go`;
+  const reason = `its load balancers cannot be queried, so they are given ${formatDuration(delayMs)} to stop sending`;
   const wait: Wait = {
     subject: `node ${state.nodeName}`,
     kind: 'load-balancer',

@@ -115,7 +115,7 @@ function comebackWait(state: DrainState, pod: DrainPod): Wait | undefined {
   if (comeback === undefined || comeback.nth <= COMEBACKS) return undefined;
   const pauseMs = Math.min(SECOND * 2 ** (comeback.nth - COMEBACKS), 5 * MINUTE);
   if (state.now >= comeback.at + pauseMs) return undefined;
-  const reason = `its controller keeps putting pods on this node, so this one goes after ${formatDuration(pauseMs)}`;
+  const reason = `its controller keeps putting pods on this node, so this one is evicted after ${formatDuration(pauseMs)}`;
   const cure = 'check that the node is still cordoned';
   return podWait(pod, 'comeback', reason, { cure, until: comeback.at + pauseMs });
 }
