@@ -60,7 +60,7 @@ function readHandler(workload: Workload, container: Container, { graceCaps, hold
 function givenOptions({ argv, env }: Container): Given {
   try {
     const flags = { argv: toLongFlags(OPTIONS, ownArguments(argv)) };
-    return findGiven(OPTIONS, (flag) => flagOf(flags, flag), env).given;
+    return findGiven(OPTIONS, (flag) => flagOf(flags, `--${flag}`), env).given;
   } catch {
     // A flag lacks its value, so the program would not start.
     return new Map();
