@@ -4,6 +4,14 @@ import { defineConfig } from 'vitest/config';
 if (process.env.LASTCALL_TEST_INSTALL !== 'git') delete process.env.NODE_EXTRA_CA_CERTS;
 
 const shared = { setupFiles: ['test/support/setup.ts'] };
+const realNodes = {
+  ...shared,
+  // Real nodes are heavy, and their addresses are fixed.
+  fileParallelism: false,
+  sequence: { groupOrder: 1 },
+  testTimeout: 400_000,
+  hookTimeout: 400_000,
+};
 
 export default defineConfig({
   test: {
@@ -23,18 +31,8 @@ export default defineConfig({
           maxConcurrency: 6,
         },
       },
-      {
-        test: {
-          ...shared,
-          name: 'cluster',
-          include: ['test/cluster/**/*.test.ts'],
-          // Real nodes are heavy, and their addresses are fixed.
-          fileParallelism: false,
-          sequence: { groupOrder: 1 },
-          testTimeout: 400_000,
-          hookTimeout: 400_000,
-        },
-      },
+      { test: { ...realNodes, name: 'cluster', include: ['test/cluster/*.test.ts'] } },
+      { test: { ...realNodes, name: 'upgrade', include: ['test/cluster/upgrade/*.test.ts'] } },
     ],
   },
 });

@@ -8,7 +8,7 @@ export const FIRST_LINE = 'the worker has started';
 export const LAST_LINE = 'the worker has saved its state';
 
 /** The spec of a pod with one container, which sees each of `folders` where its node has it. */
-function running(image, command, { folders = [], env = {}, ...container } = {}) {
+export function running(image, command, { folders = [], env = {}, ...container } = {}) {
   const nodeName = { name: 'NODE_NAME', valueFrom: { fieldRef: { fieldPath: 'spec.nodeName' } } };
   return {
     volumes: folders.map((path, index) => ({ name: `v${index}`, hostPath: { path } })),
