@@ -1,6 +1,6 @@
 import { permissionFor, type AwsCall, type AwsInput } from '../clouds/aws/api/calls.ts';
 import { AwsError } from '../clouds/aws/api/errors.ts';
-import { DeniedError } from '../lib/errors/remote.ts';
+import { DeniedError, ThrottledError } from '../lib/errors/remote.ts';
 import type { Finding } from './finding.ts';
 import { iamNeeds, unmet } from './permissions.ts';
 import type { Cloud, Setup } from './setup.ts';
@@ -74,9 +74,19 @@ async function probe(
   const denied = outcomes
     .filter((outcome) => outcome instanceof DeniedError)
     .map(({ permission }) => permission);
-  const failure = outcomes.find((outcome) => outcome instanceof Error && !isVerdict(outcome));
-  if (failure && denied.length === 0) throw failure;
-  return unmet(
+  const failures = wanted.flatMap((call, index) => {
+    const error = outcomes[index];
+    return error instanceof Error && !isVerdict(error) ? { action: permissionFor(call), error } : [];
+  });
+  // A VPC may have no route to the load balancers' API, which is no reason to check nothing else.
+  const decisive = failures.find(
+    ({ action, error }) =>
+      failures.length === wanted.length ||
+      error instanceof ThrottledError ||
+      needs.some(({ required, grants }) => required && grants.includes(action)),
+  );
+  if (decisive && denied.length === 0) throw decisive.error;
+  const denials = unmet(
     needs,
     (action) => denied.includes(action),
     (missing) => ({
@@ -86,6 +96,15 @@ async function probe(
       fix: `add to the IAM policy: ${JSON.stringify({ Effect: 'Allow', Action: missing, Resource: '*' })}`,
     }),
   );
+  return [...denials, ...unanswered(object, failures)];
+}
+
+function unanswered(object: string, failures: { action: string; error: Error }[]): Finding[] {
+  const [first] = failures;
+  if (!first) return [];
+  const message = `no answer for ${failures.map(({ action }) => action).join(', ')}: ${first.error.message}`;
+  const fix = 'see that the agent can reach that service';
+  return [{ rule: 'unchecked', severity: 'warning', object, message, fix }];
 }
 
 /** A complaint about the thing that does not exist comes from past IAM. */

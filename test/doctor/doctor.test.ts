@@ -290,6 +290,14 @@ test('a plain VM that names no hook can do without AWS', async (context) => {
   expect({ code, summary }).toEqual({ code: 0, summary: ['warning unreachable IAM'] });
 });
 
+test('an optional action that gets no answer does not stop the other checks', async (context) => {
+  const served = await servedCloud(context);
+  served.cloud.fail('elasticloadbalancing:DescribeLoadBalancerAttributes', 'error');
+  const { checked, summary } = await doctor(served, QUEUE);
+  expect(summary).toEqual(['error unreachable RBAC', 'warning unchecked IAM']);
+  expect(checked).toContain('queue lastcall');
+});
+
 test("a plain VM's command must exist", async (context) => {
   const served = await servedCloud(context);
   const url = served.server.metadataUrl(served.cloud.ec2.add());
