@@ -30,6 +30,7 @@ interface NomadGroup extends Constrained {
   Count: number;
   ShutdownDelay: number | null;
   Migrate: { MaxParallel: number } | null;
+  Disconnect?: { Replace: boolean | null } | null;
   Tasks: {
     Name: string;
     Leader: boolean;
@@ -57,6 +58,8 @@ export interface Allocation {
   isWorking: boolean;
   /** A constraint ties it to this very node. */
   isPinned: boolean;
+  /** It is batch work that Nomad would run again if its machine died under it. */
+  isRerunIfLost: boolean;
   count: number;
   maxParallel: number;
   /** Its delays and kill timeouts together. */
@@ -122,6 +125,7 @@ function allocationOf(listed: NomadAllocation): Allocation {
     taskGroup: TaskGroup,
     isWorking: ownTasks.some((task) => listed.TaskStates?.[task.Name]?.State === 'running'),
     isPinned: [Job, group].some(pinsToOneNode),
+    isRerunIfLost: Job?.Type === 'batch' && group?.Disconnect?.Replace !== false,
     kind: kindOf(listed),
     state: listed.ClientStatus === 'unknown' ? 'unreachable' : told ? 'stopping' : 'running',
     count: group?.Count ?? 1,

@@ -65,6 +65,7 @@ export class NomadDrain implements Drain {
       nodeId: writer.id,
       view: () => ({
         terms: this.#postedTerms,
+        forceAt: writer.record === undefined ? undefined : this.#forceAt,
         remaining: this.#tracker.remaining,
         unreplaced: this.#unreplaced,
       }),

@@ -19,8 +19,8 @@ export interface GroupWatchOptions {
   client: NomadClient;
   jobs: JobReader;
   nodeId: string;
-  /** The terms that Nomad has been given, and the node's allocations. */
-  view: () => { terms: DrainTerms; remaining: Allocation[]; unreplaced: Allocation[] };
+  /** The terms that Nomad has been given, its deadline if the drain is the agent's, and the node's allocations. */
+  view: () => { terms: DrainTerms; forceAt?: number; remaining: Allocation[]; unreplaced: Allocation[] };
   /** Called once Nomad has agreed to stop an allocation for lastcall. */
   onStopped: (allocation: Allocation) => void;
   /** Called after each look, with its error if it failed. */
@@ -60,8 +60,10 @@ export class GroupWatch {
       const results = await Promise.allSettled([this.#stopBatchWork(signal), this.#followServices(signal)]);
       if (signal.aborted) return;
       onLook(results.find((result) => result.status === 'rejected')?.reason);
-      const { terms, remaining } = view();
-      const dueInMs = running(remaining, 'batch').map((each) => batchStopTime(each, terms) - clock.now());
+      const { terms, forceAt, remaining } = view();
+      const dueInMs = running(remaining, 'batch').map(
+        (each) => batchStopTime(each, terms, forceAt) - clock.now(),
+      );
       const pauseMs = this.advances > before ? FIRST_PAUSE_MS : this.#pauseMs;
       this.#pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS);
       await this.#wakeup.wait(Math.min(pauseMs, ...dueInMs.filter((ms) => ms > 0)), signal);
@@ -69,10 +71,12 @@ export class GroupWatch {
   }
 
   async #stopBatchWork(signal: AbortSignal): Promise<void> {
-    const { terms, remaining } = this.#options.view();
-    for (const allocation of running(remaining, 'batch')) {
-      if (this.#options.clock.now() >= batchStopTime(allocation, terms)) await this.#stop(allocation, signal);
-    }
+    const { clock, view } = this.#options;
+    const { terms, forceAt, remaining } = view();
+    const due = running(remaining, 'batch').filter(
+      (each) => clock.now() >= batchStopTime(each, terms, forceAt),
+    );
+    await Promise.all(due.map((allocation) => this.#stop(allocation, signal)));
   }
 
   async #followServices(signal: AbortSignal): Promise<void> {

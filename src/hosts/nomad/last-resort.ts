@@ -2,14 +2,19 @@
 // at once, so it is kept for the machine's real deadline.
 import type { DrainTerms } from '../../core/host.ts';
 import { lastMoment } from '../../core/last-moment.ts';
+import { SECOND } from '../../lib/time/duration.ts';
 import type { Allocation } from './allocations.ts';
 import type { AllocationStub } from './jobs.ts';
 
-/** When a batch allocation is stopped although it has not ended. */
-export function batchStopTime({ isWorking, stopMs }: Allocation, terms: DrainTerms): number {
+/** Nomad never replaces batch work that its deadline stops, so the agent stops that work this much sooner. */
+export const BATCH_LEAD_MS: number = 2 * SECOND;
+
+/** When a batch allocation is stopped although it has not ended. `forceAt` is the deadline that Nomad has. */
+export function batchStopTime(allocation: Allocation, terms: DrainTerms, forceAt = Infinity): number {
+  const { isWorking, isRerunIfLost, stopMs } = allocation;
   if (terms.lastResort === 'stalled' && !isWorking) return -Infinity;
-  // On any other terms, Nomad's own deadline stops it in time.
-  return terms.lastResort === 'never' ? lastMoment(terms, stopMs) : Infinity;
+  if (terms.lastResort === 'never') return lastMoment(terms, stopMs);
+  return isRerunIfLost ? forceAt - BATCH_LEAD_MS : Infinity;
 }
 
 /**

@@ -13,6 +13,7 @@ import {
   type DesiredDrain,
 } from './ownership.ts';
 import type { NomadClient } from './client.ts';
+import { BATCH_LEAD_MS } from './last-resort.ts';
 import { isEligible, readNode, writeDrain, writeEligibility, type NomadNode } from './node.ts';
 import { nodeMetaOf, readWithMeta, withLiveMeta, writeNodeMeta } from './node-meta.ts';
 import { wouldStrand } from './stranding.ts';
@@ -122,7 +123,12 @@ export class NodeWriter {
       settled || terms.lastResort === 'never'
         ? []
         : await this.#client.call<NomadAllocation[]>(readNode(this.id, '/allocations'), signal);
-    const forceAt = forceTimeOf(terms, remainingOf(listed, keepsSystemJobs));
+    const remaining = remainingOf(listed, keepsSystemJobs);
+    let forceAt = forceTimeOf(terms, remaining);
+    // However late the notice, batch work is stopped first. A deadline that is set already stays as it is.
+    const hasBatch = remaining.some(({ isRerunIfLost, state }) => isRerunIfLost && state === 'running');
+    if (forceAt !== undefined && this.record !== undefined && (settled || hasBatch))
+      forceAt = Math.max(forceAt, this.#clock.now() + BATCH_LEAD_MS);
     const stalled = terms.lastResort === 'stalled' || undefined;
     return { forceAt, keepsSystemJobs, stalled, deadline: terms.deadline };
   }

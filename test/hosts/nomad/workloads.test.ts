@@ -115,3 +115,46 @@ describe.skipIf(missing('nomad'))('a Nomad node whose client has died', () => {
     ]);
   });
 });
+
+describe.skipIf(missing('nomad')).concurrent('batch work that cannot end before its machine does', () => {
+  let nomad, spare;
+  beforeAll(async () => {
+    nomad = await startNomad({ clients: 1, server: { heartbeat_grace: '10s', min_heartbeat_ttl: '2s' } });
+    [spare] = nomad.nodes;
+  });
+  afterAll(() => nomad?.stop());
+
+  async function scene(group) {
+    const node = await nomad.addClient();
+    const Affinities = [{ LTarget: '${node.unique.name}', Operand: '=', RTarget: node.name, Weight: 100 }];
+    const placement = { node, nodes: [node, spare], group: { Affinities, ...group } };
+    const job = await runJob(nomad, { name: node.name, type: 'batch', ...placement });
+    return { node, job, reruns: () => job.times('started', spare).length };
+  }
+
+  async function drainWithin(noticeMs, node, context) {
+    const agent = await driverOf(nomadHost(nomad), node.instanceId, context);
+    const terms = termsOf({ deadline: Date.now() + noticeMs });
+    await agent.store('record', { terms });
+    return (await agent.drain(terms)).reaches('drained');
+  }
+
+  test('runs again elsewhere with no agent', async () => {
+    const { node, reruns } = await scene();
+    await node.agent.stop('SIGKILL');
+    expect(await until(reruns)).toBe(1);
+  });
+
+  test.for([20_000, 0])('does so with an agent too, on a notice of %i ms', async (noticeMs, context) => {
+    const { node, job, reruns } = await scene();
+    expect(await drainWithin(noticeMs, node, context)).toMatchObject({ forced: 1 });
+    expect((await job.allocations()).filter(({ DesiredStatus }) => DesiredStatus === 'run')).toHaveLength(1);
+    expect(await until(reruns)).toBe(1);
+  });
+
+  test('does not, if its group forbids a replacement', async (context) => {
+    const { node, job } = await scene({ Disconnect: { Replace: false } });
+    await drainWithin(0, node, context);
+    expect(await job.allocations()).toHaveLength(1);
+  });
+});
