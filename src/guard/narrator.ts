@@ -43,7 +43,10 @@ export class Narrator {
       const message = `It needs a shutdown delay of ${pod.missedSeconds}s, but started without one`;
       this.#say(
         pod,
-        warning('ShutdownDelayMissing', `${message}: the guard was skipped, or its Service came later`),
+        warning(
+          'ShutdownDelayMissing',
+          `${message}: the guard was skipped, another webhook broke the sleep, or its Service came later`,
+        ),
       );
     } else if (added !== undefined) {
       this.#say(pod, normal('ShutdownDelayAdded', `Added a preStop sleep of ${added}, since ${why}`));

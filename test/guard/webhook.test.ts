@@ -284,15 +284,14 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
       ]);
     });
 
-    test("has a later webhook's sidecar given the same sleep, and its grace period lengthened once", async () => {
-      const { namespace } = await stage.scene({ labels: { sidecar: 'late' } });
+    /** Resolves to a pod that a webhook after the guard has patched so. */
+    async function madeWithLaterPatch(...changes) {
+      const { namespace } = await stage.scene();
       await expose('web', namespace);
       const { cert, key } = await certificateFiles();
+      const patch = [...changes, { op: 'add', path: '/metadata/labels/late', value: 'yes' }];
       const injector = createServer({ cert, key }, async (incoming, reply) => {
         const { request, ...review } = await json(incoming);
-        const patch = [
-          { op: 'add', path: '/spec/containers/-', value: { name: 'late', image: 'example.invalid/proxy' } },
-        ];
         const response = {
           uid: request.uid,
           allowed: true,
@@ -307,20 +306,40 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
         ...ours,
         name: 'late.test.invalid',
         reinvocationPolicy: 'Never',
-        namespaceSelector: { matchLabels: { sidecar: 'late' } },
+        namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
         clientConfig: { url: `https://127.0.0.1:${injector.address().port}`, caBundle: btoa(cert) },
       };
       await plane.create({
         apiVersion: 'admissionregistration.k8s.io/v1',
         kind: 'MutatingWebhookConfiguration',
-        metadata: { name: 'zz-late' },
+        metadata: { name: `zz-${namespace}` },
         webhooks: [webhook],
       });
-      const made = await until(async () => {
-        const tried = await dryCreate(pod({ name: 'web', namespace }));
-        return tried.spec.containers.length === 2 && tried;
-      });
+      let made;
+      while (!made?.metadata.labels.late) made = await dryCreate(pod({ name: 'web', namespace }));
+      return made;
+    }
+
+    test("has a later webhook's sidecar given the same sleep, and its grace period lengthened once", async () => {
+      const value = { name: 'late', image: 'example.invalid/proxy' };
+      const made = await madeWithLaterPatch({ op: 'add', path: '/spec/containers/-', value });
       expect([sleepsOf(made), made.spec.terminationGracePeriodSeconds]).toEqual([[5, 5], 35]);
+    });
+
+    const hook = '/spec/containers/0/lifecycle/preStop';
+    const exec = { command: ['true'] };
+    test.for([
+      ['drops the sleep, which it does not know', { op: 'remove', path: `${hook}/sleep` }, undefined],
+      ['merges its own hook in', { op: 'add', path: `${hook}/exec`, value: exec }, { exec }],
+      [
+        'cuts the grace period',
+        { op: 'add', path: '/spec/terminationGracePeriodSeconds', value: 3 },
+        undefined,
+      ],
+    ])('is still created when a later webhook %s', async ([, change, preStop]) => {
+      const { spec, metadata } = await madeWithLaterPatch(change);
+      expect(spec.containers[0].lifecycle?.preStop).toEqual(preStop);
+      expect(metadata.annotations?.['lastcall/added-delay']).toBeUndefined();
     });
 
     test('that is valid stays valid, and is changed only once', async () => {

@@ -1,11 +1,11 @@
 // Turns the delay that `check` finds missing into a patch that cannot make a valid pod invalid.
-import type { V1Container } from '@kubernetes/client-node';
 import { guardDelayForPod, type GuardDelay } from '../../check/kubernetes/guard-delay.ts';
 import type { TrafficIndex } from '../../check/kubernetes/traffic/traffic-index.ts';
 import { InputError } from '../../lib/input/problem.ts';
 import type { JsonPatch } from '../../lib/kubernetes/client.ts';
 import type { Labels, Pod } from '../../lib/kubernetes/objects.ts';
-import { isMirror } from '../../lib/kubernetes/pods.ts';
+import { graceMsOf, isMirror } from '../../lib/kubernetes/pods.ts';
+import { SECOND } from '../../lib/time/duration.ts';
 import { ALLOWED, type Verdict } from '../review.ts';
 
 export const ADDED_DELAY = 'lastcall/added-delay';
@@ -44,6 +44,10 @@ export function lackedDelay(pod: Pod, namespace: string, traffic: TrafficIndex):
 
 export function addDelay(pod: Pod, { namespace, traffic, noSleep }: Surroundings): Verdict {
   // The API server asks again if a later webhook has changed the pod. The grace period has had its share already.
+  if (hasBrokenSleep(pod)) {
+    const warnings = ['added no shutdown delay: another webhook has made the preStop sleep invalid'];
+    return { ...patched(removeDelay(pod)), warnings };
+  }
   const added = addedSeconds(pod);
   if (added !== undefined) return noSleep ? ALLOWED : patched(sleepsFor(pod, added));
 
@@ -67,11 +71,34 @@ export function addDelay(pod: Pod, { namespace, traffic, noSleep }: Surroundings
 
 const patched = (patch: JsonPatch): Verdict => (patch.length > 0 ? { outcome: 'patched', patch } : ALLOWED);
 
+const markedSeconds = ({ metadata }: Pod) =>
+  Number(/^([1-9]\d*)s$/.exec(metadata.annotations?.[ADDED_DELAY] ?? '')?.[1]);
+const hooksOf = ({ spec }: Pod) => (spec?.containers ?? []).map(({ lifecycle }) => lifecycle?.preStop);
+
 /** The mark alone proves nothing, since it can be copied into a template without the sleep. */
-export function addedSeconds({ metadata, spec }: Pod): number | undefined {
-  const seconds = Number(/^([1-9]\d*)s$/.exec(metadata.annotations?.[ADDED_DELAY] ?? '')?.[1]);
-  const sleeps = ({ lifecycle }: V1Container) => lifecycle?.preStop?.sleep?.seconds === seconds;
-  return spec?.containers.some(sleeps) ? seconds : undefined;
+function addedSeconds(pod: Pod): number | undefined {
+  const seconds = markedSeconds(pod);
+  return hooksOf(pod).some((hook) => hook?.sleep?.seconds === seconds) ? seconds : undefined;
+}
+
+/** A webhook built before Kubernetes 1.29 drops the sleep. Others merge their own hook in, or cut the grace period. */
+function hasBrokenSleep(pod: Pod): boolean {
+  if (!markedSeconds(pod)) return false;
+  const outlastsGrace = (addedSeconds(pod) ?? 0) * SECOND > graceMsOf(pod);
+  return outlastsGrace || hooksOf(pod).some((hook) => hook && Object.keys(hook).length !== 1);
+}
+
+function removeDelay(pod: Pod): JsonPatch {
+  const sleeps = hooksOf(pod).flatMap((hook, index) => {
+    if (!hook) return [];
+    const path = `/spec/containers/${index}/lifecycle/preStop`;
+    const { sleep, ...others } = hook;
+    const isOurs = sleep?.seconds === markedSeconds(pod);
+    if (Object.keys(others).length > 0) return isOurs ? `${path}/sleep` : [];
+    return isOurs || !sleep ? path : [];
+  });
+  const marks = [ADDED_DELAY, ADDED_DELAY_REASON].filter((key) => pod.metadata.annotations?.[key]);
+  return [...sleeps, ...marks.map(pathOf)].map((path) => ({ op: 'remove', path }));
 }
 
 function obstacleTo({ seconds, graceSeconds }: GuardDelay, { metadata }: Pod): string | undefined {
@@ -99,9 +126,7 @@ function sleepsFor({ spec }: Pod, seconds: number): JsonPatch {
 
 function annotate(present: Labels | undefined, added: Labels): JsonPatch {
   if (!present) return [{ op: 'add', path: '/metadata/annotations', value: added }];
-  return Object.entries(added).map(([key, value]) => ({
-    op: 'add',
-    path: `/metadata/annotations/${key.replace('/', '~1')}`,
-    value,
-  }));
+  return Object.entries(added).map(([key, value]) => ({ op: 'add', path: pathOf(key), value }));
 }
+
+const pathOf = (annotation: string) => `/metadata/annotations/${annotation.replace('/', '~1')}`;
