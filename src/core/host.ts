@@ -95,6 +95,8 @@ export interface DrainTerms {
   letWorkFinish: boolean;
   /** The machine will stop once it is released, so the drain waits for volumes and daemons too. */
   machineGoing: boolean;
+  /** Its maintenance starts as soon as it is empty, so the drain waits for volumes and logs too. */
+  restartsOnceEmpty?: boolean;
   /** The drain is ahead of its time, so work that has nowhere to go stays, and is reported as `stranded`. */
   postponable?: boolean;
 }

@@ -31,15 +31,17 @@ export function decideVoluntary(situation: Situation, policy: Policy, now: numbe
 
   const hasDeadline = isFinal || notices.some(({ deadline }) => deadline !== undefined);
   const deadline = hasDeadline ? maintenanceLimit(notices, now)?.deadline : undefined;
+  const isHeld = hold?.phase === 'held';
   const terms: DrainTerms = {
     noticeAt: Math.min(...notices.map(({ sentAt }) => sentAt)),
     deadline,
     lastResort: deadline !== undefined && policy.lastResort ? 'by-deadline' : 'never',
     letWorkFinish: true,
     machineGoing: false,
+    restartsOnceEmpty: isHeld || undefined,
     postponable,
   };
-  const release = hold?.phase === 'held' ? finish : undefined;
+  const release = isHeld ? finish : undefined;
   return { withdrawal: 'cordon', turn: 'taken', terms, deadline, finish, release, reviewAt };
 }
 

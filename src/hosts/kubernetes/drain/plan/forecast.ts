@@ -63,7 +63,7 @@ function stepOf({ policy }: DrainState, wait: Wait): ForecastStep {
 function laterSteps(state: DrainState, pods: SortedPods): ForecastStep[] {
   const { machineGoing } = state.terms;
   const remaining = remainingOf(pods);
-  const leaving = machineGoing ? leavingDaemons(state, remaining) : [];
+  const leaving = leavingDaemons(state, remaining);
   const flushes = pods.daemons.length > 0 && state.policy.lingerMs > 0;
   const waits = machineGoing ? [...volumeWaits(state, remaining), ...(flushes ? [logsWait(state)] : [])] : [];
   const staying = state.policy.ignoreDaemonSets ? pods.daemons.filter((pod) => !leaving.includes(pod)) : [];

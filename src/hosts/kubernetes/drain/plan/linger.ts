@@ -96,7 +96,7 @@ function stagesOf(state: DrainState, remaining: Remaining): Stage[] {
 
 /** Those that a taint on the node keeps from coming straight back. */
 export function leavingDaemons(state: DrainState, { daemons, runsHere }: Remaining): DrainPod[] {
-  if (daemons.length === 0) return [];
+  if (daemons.length === 0 || !state.terms.machineGoing) return [];
   const taints = state.cluster.node(state.nodeName).items[0]?.taints ?? [];
   const barred = (pod: DrainPod) =>
     taints.some((taint) => taint.effect !== 'PreferNoSchedule' && !tolerates(pod, taint));

@@ -39,7 +39,8 @@ function planPods(state: DrainState, traffic: TrafficPlan): PodsPlan {
   if (isDead(state)) return { ...staying, steps: steps.flatMap((step) => onDeadNode(state, step)) };
   if (steps.length > 0 && seen.problem !== undefined) steps.push(outage);
   // The linger starts afresh after a pod that landed late.
-  if (steps.length > 0 || !state.terms.machineGoing) return { ...staying, steps };
+  const lingers = state.terms.machineGoing || state.terms.restartsOnceEmpty;
+  if (steps.length > 0 || !lingers) return { ...staying, steps };
   return { ...staying, ...planLinger(state, remainingOf(pods), traffic.waits.length > 0) };
 }
 

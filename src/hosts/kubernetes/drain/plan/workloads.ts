@@ -1,8 +1,9 @@
 import { formatDuration, MINUTE, SECOND } from '../../../../lib/time/duration.ts';
 import { subjectOf, type DrainPod } from '../cluster/pod.ts';
-import { firstUnknown } from '../cluster/view.ts';
+import { firstUnknown, type Seen } from '../cluster/view.ts';
 import type { Spending } from './eviction.ts';
 import { pacedStep } from './paced.ts';
+import { paceUntil } from './patience.ts';
 import {
   graceOf,
   historyOf,
@@ -96,17 +97,29 @@ function refusalOf(state: DrainState, pod: DrainPod): Wait | undefined {
   return refuse('empty-dir', 'the data in its emptyDir volume would be lost', cure);
 }
 
-/** Evicted long before a reboot, a pod that can run nowhere else would be down until after it. */
-function pinnedWait({ terms, cluster }: DrainState, pod: DrainPod): Wait | undefined {
-  if (!terms.postponable) return undefined;
+/** A pod that can run nowhere else is down from its eviction until after the reboot, so it goes as late as it can. */
+function pinnedWait(state: DrainState, pod: DrainPod): Wait | undefined {
+  const { terms, cluster, now } = state;
+  const until = terms.postponable ? Infinity : paceUntil(state, pod);
+  if (terms.machineGoing || now >= until || (until === Infinity && !terms.postponable)) return undefined;
+  const pinned = isPinned(state, pod);
+  if (typeof pinned === 'object')
+    return { ...readingWait(subjectOf(pod), 'its volumes', pinned), pod, until };
+  const delaysRestart = (other: DrainPod) =>
+    other.ownerKind !== 'DaemonSet' && !other.mirror && isPinned(state, other) !== true;
+  const isLast = () => !cluster.podsOn(state.nodeName).items.some(delaysRestart);
+  if (!pinned || (terms.restartsOnceEmpty && !terms.postponable && isLast())) return undefined;
+  const reason = 'it can run only on this node, so it stays until shortly before the maintenance';
+  return podWait(pod, 'pinned', reason, { until });
+}
+
+/** Or else what is still being listed. */
+function isPinned({ cluster }: DrainState, pod: DrainPod): boolean | Seen<unknown> {
   const claims = pod.claims.map((name) => cluster.claim(pod.namespace, name));
   const names = claims.flatMap(({ items }) => items).flatMap(({ volume }) => volume ?? []);
   const volumes = names.map((name) => cluster.localVolume(name));
   const loading = firstUnknown(...[...claims, ...volumes].filter(({ state }) => state !== 'denied'));
-  if (loading) return { ...readingWait(subjectOf(pod), 'its volumes', loading), pod };
-  const pinned = pod.pinned || volumes.some(({ items }) => items.length > 0);
-  const reason = 'it can run only on this node, so it stays until shortly before the maintenance';
-  return pinned ? podWait(pod, 'pinned', reason) : undefined;
+  return loading ?? (pod.pinned || volumes.some(({ items }) => items.length > 0));
 }
 
 /** Slows the evictions of a pod that its controller keeps putting back. */
