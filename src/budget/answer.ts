@@ -65,7 +65,7 @@ function assumptionOn(platform: Platform): string {
   return `The delay assumes ${balancer}. Name yours with --load-balancer: ${examples.join(', and ')}.`;
 }
 
-export function whyItDoesNotFit({ delayMs, marginMs, graceMs }: Budget, limit: Figure): string | undefined {
+function whyItDoesNotFit({ delayMs, marginMs, graceMs }: Budget, limit: Figure): string | undefined {
   if (graceMs <= limit.ms) return undefined;
   const machineTime = `${inSeconds(limit.ms)} (${limit.source})`;
   const leftMs = limit.ms - delayMs - marginMs;

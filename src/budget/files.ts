@@ -9,18 +9,12 @@ import { malformedIn, pruned, type ObservedConfig } from './observed-config.ts';
 
 const HOW_TO_SAVE = 'save kubectl get infrastructure cluster -o yaml';
 
-/** Absent, or `null` as YAML writes an empty value. */
-const maybe = <Schema extends z.ZodMiniType>(schema: Schema) =>
-  z.pipe(
-    z.nullish(schema),
-    z.transform((value) => value ?? undefined),
-  );
-const typed = maybe(z.object({ type: maybe(z.string()) }));
+// YAML writes an empty value as `null`.
+const text = z.nullish(z.string());
+const typed = z.nullish(z.object({ type: text }));
 const infrastructure = z.object({
-  spec: maybe(z.object({ platformSpec: typed })),
-  status: maybe(
-    z.object({ platform: maybe(z.string()), platformStatus: typed, controlPlaneTopology: maybe(z.string()) }),
-  ),
+  spec: z.nullish(z.object({ platformSpec: typed })),
+  status: z.nullish(z.object({ platform: text, platformStatus: typed, controlPlaneTopology: text })),
 });
 
 export function documentsIn(source: Source): Document[] {

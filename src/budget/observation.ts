@@ -9,10 +9,13 @@ export interface Observation {
   warning?: string;
 }
 
+type Text = string | null;
+type Typed = { type?: Text } | null;
+
 /** OpenShift's `config.openshift.io/v1` object, as far as it matters here. */
 export interface Infrastructure {
-  spec?: { platformSpec?: { type?: string } };
-  status?: { platform?: string; platformStatus?: { type?: string }; controlPlaneTopology?: string };
+  spec?: { platformSpec?: Typed } | null;
+  status?: { platform?: Text; platformStatus?: Typed; controlPlaneTopology?: Text } | null;
 }
 
 const PROVIDERS = new Map<string, Platform>([

@@ -1,3 +1,4 @@
+import { isRecord } from '../lib/input/document.ts';
 import { budgetFor } from './budget.ts';
 import { inSeconds, wholeSeconds } from './figure.ts';
 import type { Observation } from './observation.ts';
@@ -12,11 +13,12 @@ export interface ObservedConfig {
   [GRACE]?: unknown;
 }
 
-/** Empty where the API server's own defaults are right, or there is no Infrastructure object. */
-export function observedConfig(
-  observed: Pick<Observation, 'platform' | 'topology'> | undefined,
-): ObservedConfig {
-  const { delayMs, graceMs } = budgetFor({ platform: observed?.platform, topology: observed?.topology });
+/** Empty where the API server's own defaults are right. */
+export function observedConfig({
+  platform,
+  topology,
+}: Pick<Observation, 'platform' | 'topology'>): ObservedConfig {
+  const { delayMs, graceMs } = budgetFor({ platform, topology });
   if (graceMs === budgetFor().graceMs) return {};
   return { [ARGUMENTS]: { [DELAY]: [inSeconds(delayMs)] }, [GRACE]: String(wholeSeconds(graceMs)) };
 }
@@ -36,26 +38,15 @@ export function malformedIn(existing: Record<string, unknown>): { path: string[]
   const { [ARGUMENTS]: all, [GRACE]: grace } = existing;
   const delay = delayOf(existing);
   const isTexts = Array.isArray(delay) && delay.every((item) => typeof item === 'string');
-  const faults = [
-    {
-      wrong: all != null && (typeof all !== 'object' || Array.isArray(all)),
-      path: [ARGUMENTS],
-      wanted: 'a mapping',
-    },
-    {
-      wrong: delay !== undefined && !isTexts,
-      path: [ARGUMENTS, DELAY],
-      wanted: 'a list of strings, such as ["70s"]',
-    },
-    {
-      wrong: grace !== undefined && typeof grace !== 'string',
-      path: [GRACE],
-      wanted: 'a string, such as "135"',
-    },
-  ];
-  return faults.filter(({ wrong }) => wrong);
+  const faults = [];
+  if (all != null && !isRecord(all)) faults.push({ path: [ARGUMENTS], wanted: 'a mapping' });
+  if (delay !== undefined && !isTexts)
+    faults.push({ path: [ARGUMENTS, DELAY], wanted: 'a list of strings, such as ["70s"]' });
+  if (grace !== undefined && typeof grace !== 'string')
+    faults.push({ path: [GRACE], wanted: 'a string, such as "135"' });
+  return faults;
 }
 
 function delayOf({ [ARGUMENTS]: all }: Record<string, unknown>): unknown {
-  return typeof all === 'object' && all !== null && DELAY in all ? all[DELAY] : undefined;
+  return isRecord(all) ? all[DELAY] : undefined;
 }

@@ -1,8 +1,7 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { codeOf } from '../lib/errors/errors.ts';
-import { InputError } from '../lib/input/problem.ts';
-import { unreadable } from '../lib/input/source.ts';
+import { InputError, unreadable } from '../lib/input/problem.ts';
 
 const READABLE = /\.(?:ya?ml|json|nomad|hcl|service)$/i;
 

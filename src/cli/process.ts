@@ -1,31 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { constants } from 'node:os';
-import { systemClock } from '../lib/time/clock.ts';
-import { afterNextPoll } from '../lib/time/next-poll.ts';
-
-/** npm, sudo and `timeout` pass on a signal that their whole process group has had too. That is one request. */
-const ECHO_MS = 250;
-
-/** Calls back once for each request to stop, leaving out echoes. Returns the function that stops listening. */
-export function onStopRequest(
-  signals: readonly NodeJS.Signals[],
-  listener: (signal: NodeJS.Signals) => void,
-): () => void {
-  let lastAt = -Infinity;
-  let busy = false;
-  const onSignal = (signal: NodeJS.Signals) => {
-    if (busy || systemClock.monotonic() - lastAt < ECHO_MS) return;
-    lastAt = systemClock.monotonic();
-    // An echo waits behind the work that this signal sets off, which can take longer than the window.
-    busy = true;
-    afterNextPoll(() => (busy = false));
-    listener(signal);
-  };
-  for (const signal of signals) process.on(signal, onSignal);
-  return () => {
-    for (const signal of signals) process.off(signal, onSignal);
-  };
-}
+import { onStopRequest } from '../lib/time/stop-request.ts';
 
 /**
  * Aborts at the first SIGTERM, SIGINT or SIGHUP. A second SIGTERM or SIGINT ends the process at once.

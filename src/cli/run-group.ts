@@ -2,6 +2,7 @@ import { isatty } from 'node:tty';
 import { messageOf } from '../lib/errors/errors.ts';
 import { systemClock as clock } from '../lib/time/clock.ts';
 import { SECOND } from '../lib/time/duration.ts';
+import { onStopRequest } from '../lib/time/stop-request.ts';
 import { timelineJson } from '../lib/timeline/json.ts';
 import { drawTimeline } from '../lib/timeline/terminal.ts';
 import { harmless } from '../lib/timeline/text.ts';
@@ -12,7 +13,7 @@ import type { Log } from '../run/ports.ts';
 import { signalsOf } from '../run/signals.ts';
 import { openSinks, type Sinks } from '../run/sink.ts';
 import type { GroupResult } from '../run/supervisor.ts';
-import { dieBy, onStopRequest, tell } from './process.ts';
+import { dieBy, tell } from './process.ts';
 import { screenOf, writeReport } from './report.ts';
 import type { RunFlags } from './run-options.ts';
 

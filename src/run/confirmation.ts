@@ -27,11 +27,8 @@ export function confirmation(
         signal.throwIfAborted();
         if (out) return;
         if (out === false) heard();
-        await sleep(
-          clock,
-          Math.min(POLL_MS.first + (clock.monotonic() - since) / 20, POLL_MS.longest),
-          signal,
-        );
+        const waitedMs = clock.monotonic() - since;
+        await sleep(clock, Math.min(POLL_MS.first + waitedMs / 20, POLL_MS.longest), signal);
       }
     };
     heard();

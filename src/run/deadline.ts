@@ -5,6 +5,8 @@ import type { Group, Task } from './group.ts';
 import { planStop, stepsOf, worstCaseMs, type StopPlan } from './plan.ts';
 import { fitToDeadline } from './fit-to-deadline.ts';
 
+const MOST_LISTED = 4;
+
 /** The kill timeout that each task is sure of under the group's deadline. */
 export function assuredTimeouts(group: Group): (task: Task) => number {
   const steps = stepsOf(fitToDeadline(planStop(group), group.deadlineMs));
@@ -12,7 +14,7 @@ export function assuredTimeouts(group: Group): (task: Task) => number {
   return ({ name, killTimeoutMs }) => timeouts.get(name) ?? killTimeoutMs;
 }
 
-/** Says what the deadline takes away, so that nothing is shortened silently. */
+/** Says which waits the deadline shortens, so that none is shortened silently. */
 export function deadlineWarning(group: Group, env: NodeJS.ProcessEnv): string | undefined {
   const { deadlineMs } = group;
   const wanted = planStop(group);
@@ -20,19 +22,17 @@ export function deadlineWarning(group: Group, env: NodeJS.ProcessEnv): string | 
   const fitted = fitToDeadline(wanted, deadlineMs);
   if (fitted === wanted) return undefined;
   const after = waitsOf(fitted);
-  const cuts = [...waitsOf(wanted)].flatMap(([name, ms]) => {
+  const changes = [...waitsOf(wanted)].flatMap(([name, ms]) => {
     const shorter = after.get(name) ?? ms;
     return shorter < ms ? [`${name} from ${formatDuration(ms)} to ${formatDuration(shorter)}`] : [];
   });
-  const listed = cuts.length > MOST_LISTED ? [...cuts.slice(0, MOST_LISTED), 'and more'] : cuts;
+  const listed = changes.length > MOST_LISTED ? [...changes.slice(0, MOST_LISTED), 'and more'] : changes;
   const need = formatDuration(worstCaseMs(wanted));
   return (
-    `a stop can take ${need}, so the deadline of ${formatDuration(deadlineMs)} cuts ` +
-    `${listed.join(', ') || 'the wait for balancers to answer'}: raise it to ${need}, or lower a kill timeout`
+    `a stop can take up to ${need}, but the deadline is ${formatDuration(deadlineMs)}, so lastcall shortens ` +
+    `${listed.join(', ') || 'its wait for load balancers to answer'}. Raise the deadline to ${need}, or lower a kill timeout`
   );
 }
-
-const MOST_LISTED = 4;
 
 /** A container is not told its pod's grace period, and a delay that outlasts it ends in a kill with no signal. */
 function podWarning({ pause, stages }: StopPlan): string | undefined {

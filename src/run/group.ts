@@ -46,9 +46,10 @@ export function groupOf(file: GroupFile, passed: PassedBudget = {}, platformKill
   const toService = (entry: ServiceEntry) =>
     serviceOf(entry, file.platform, deadlineMs === undefined ? platformKillMs : undefined);
   const services = (file.services ?? []).map(toService);
-  const tasks = Object.entries(file.tasks).map(([name, entry]) =>
-    taskOf(name, entry, file, passed, toService),
-  );
+  const tasks = Object.entries(file.tasks).map(([name, entry]) => ({
+    ...taskOf(name, entry, file, passed),
+    services: (entry.services ?? []).map(toService),
+  }));
   // In a pod, Kubernetes does the withdrawing: a platform then names the balancer, with no service here.
   const owners = [{ services }, ...tasks];
   const onlyPlatform = file.platform !== undefined && owners.every((it) => it.services.length === 0);
@@ -68,9 +69,8 @@ function taskOf(
   entry: TaskEntry,
   file: GroupFile,
   passed: PassedBudget,
-  toService: (entry: ServiceEntry) => Service,
-): Task {
-  const { command, env = {}, cwd, lifecycle, services = [], restart } = entry;
+): Omit<Task, 'services'> {
+  const { command, env = {}, cwd, lifecycle, restart } = entry;
   const chosenMs = entry.kill_timeout ?? (lifecycle ? undefined : passed.inFlightMs);
   return {
     name,
@@ -85,7 +85,6 @@ function taskOf(
     port: entry.port,
     killTimeoutMs: chosenMs ?? parseDuration(DEFAULTS.killTimeout),
     timeoutYields: chosenMs === undefined,
-    services: services.map(toService),
     restart: {
       attempts: restart?.attempts ?? 0,
       delayMs: restart?.delay ?? parseDuration(DEFAULTS.restartDelay),

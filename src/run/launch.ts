@@ -1,10 +1,12 @@
+import { BUDGET_VARIABLES, budgetFromEnvironment } from '../budget/environment.ts';
+import { inSeconds } from '../budget/figure.ts';
 import type { Clock } from '../lib/time/clock.ts';
 import { harmless } from '../lib/timeline/text.ts';
 import { detectPlatform } from '../server/platform.ts';
+import { RUN_LINK_VARIABLE, type RunLink } from '../server/run-link.ts';
 import type { Balancer } from './balancers/balancer.ts';
 import { probePort } from './balancers/port.ts';
 import { assuredTimeouts } from './deadline.ts';
-import { environmentOf } from './environment.ts';
 import type { Group, Task } from './group.ts';
 import { LibraryListener } from './library-link.ts';
 import type { Log } from './ports.ts';
@@ -33,14 +35,28 @@ export async function withSupervisor<T>(
   const prefixed = (name: string) => ({ ...sinks, prefix: `[${harmless(name)}] ` });
   const killTimeoutOf = assuredTimeouts(group);
   const listener = new LibraryListener(clock);
+  const { delayMs } = budgetFromEnvironment(env);
   const platformKillMs = detectPlatform(env)?.grace.ms;
   const launch = (task: Task) => {
     const { token, library } = listener.add();
-    const link = { socket: listener.socket, token, deadlineMs: group.deadlineMs, platformKillMs };
+    const link: RunLink = {
+      socket: listener.socket,
+      token,
+      delayMs,
+      deadlineMs: group.deadlineMs,
+      platformKillMs,
+    };
+    // A task is told that run sees to the delay, and how long it has from its signal to the kill.
+    const variables = {
+      LASTCALL_RUN: '1',
+      [RUN_LINK_VARIABLE]: JSON.stringify(link),
+      [BUDGET_VARIABLES.delayMs]: undefined,
+      [BUDGET_VARIABLES.graceMs]: inSeconds(killTimeoutOf(task)),
+    };
     const processes = start({
       command: task.command,
       cwd: task.cwd,
-      env: environmentOf(task, env, killTimeoutOf(task), link),
+      env: { ...env, ...variables, ...task.env },
       stdin: task.role === 'leader' ? 'inherit' : undefined,
       output: group.prefix ? prefixed(task.name) : 'inherit',
     });

@@ -1,7 +1,7 @@
 import type { Balancer } from './balancers/balancer.ts';
 import type { Clock } from '../lib/time/clock.ts';
 import type { ProcessGroup } from './process-group.ts';
-import { consulId, type Service } from './service.ts';
+import type { Service } from './service.ts';
 
 export interface ProviderContext {
   clock: Clock;
@@ -15,10 +15,7 @@ export async function openBalancer({ name, entry }: Service, context: ProviderCo
     case 'consul': {
       const { consulBalancer } = await import('./balancers/consul.ts');
       const { openConsulAgent } = await import('./balancers/consul-agent.ts');
-      const { address, host = address ?? 'localhost', port, check = true } = entry;
-      const tcpCheck = check && port ? `${host.includes(':') ? `[${host}]` : host}:${port}` : undefined;
-      const agent = await openConsulAgent(entry.agent, context.env);
-      return consulBalancer(agent, { ...entry, id: consulId(entry), tcpCheck });
+      return consulBalancer(await openConsulAgent(entry.agent, context.env), entry);
     }
     case 'haproxy':
       return (await import('./balancers/haproxy.ts')).haproxyBalancer(entry);

@@ -34,10 +34,8 @@ export function openRelay(clock: Clock, { prefix, stdout, stderr }: Output): Rel
     stdio: pipes?.map(({ writeFd }) => writeFd) ?? ['pipe', 'pipe'],
     attach(child) {
       for (const { writeFd } of pipes ?? []) closeSync(writeFd);
-      const [out, error] = pipes?.map(({ readFd }) => new Socket({ fd: readFd, writable: false })) ?? [
-        child?.stdout,
-        child?.stderr,
-      ];
+      const readers = pipes?.map(({ readFd }) => new Socket({ fd: readFd, writable: false }));
+      const [out, error] = readers ?? [child?.stdout, child?.stderr];
       if (out) copies.push(copyLines(clock, out, stdout, prefix));
       if (error) copies.push(copyLines(clock, error, stderr, prefix));
     },
@@ -57,7 +55,10 @@ function copyLines(clock: Clock, source: Readable, sink: Writable, prefix: strin
     const full = whole.length > 0 && !sink.write(whole, () => source.resume());
     if (bytesLeft === undefined) {
       if (full) source.pause();
-    } else if ((bytesLeft -= chunk.length) < 0) source.destroy();
+      return;
+    }
+    bytesLeft -= chunk.length;
+    if (bytesLeft < 0) source.destroy();
   });
   const closed = new Promise((resolve) => source.on('error', resolve).on('close', resolve));
   return async () => {

@@ -204,3 +204,4 @@ export const groupFileSchema = z
 export type GroupFile = z.output<typeof groupFileSchema>;
 export type TaskEntry = z.output<typeof task>;
 export type ServiceEntry = z.output<typeof service>;
+export type EntryOf<Provider> = Extract<ServiceEntry, { provider: Provider }>;

@@ -5,7 +5,7 @@ import { parseDuration, SECOND } from '../lib/time/duration.ts';
 import { longestDelay } from '../server/schedule.ts';
 import { DEFAULTS } from './defaults.ts';
 import type { ServiceTiming } from './plan.ts';
-import type { ServiceEntry } from './schema.ts';
+import type { EntryOf, ServiceEntry } from './schema.ts';
 import { programOf } from './shell.ts';
 
 export interface Service extends ServiceTiming {
@@ -65,6 +65,6 @@ export function serviceOf(entry: ServiceEntry, platform?: string, killTimeMs: nu
 }
 
 /** The same from one run to the next, so that a registration left by a crash is taken over. */
-export function consulId({ id, name, address, port }: Extract<ServiceEntry, { provider: 'consul' }>): string {
+export function consulId({ id, name, address, port }: EntryOf<'consul'>): string {
   return id ?? [name, address, port].filter(Boolean).join('-');
 }

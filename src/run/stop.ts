@@ -1,5 +1,5 @@
+import { setMaxListeners } from 'node:events';
 import { formatDuration } from '../lib/time/duration.ts';
-import { childScope } from '../lib/time/wait.ts';
 import type { TimelineRecorder } from '../lib/timeline/timeline.ts';
 import { firstOf } from './first-of.ts';
 import { NO_PAUSE, planStop, worstCaseMs, type Pause, type Stage, type Step } from './plan.ts';
@@ -30,13 +30,14 @@ export class Stop {
   readonly #endAt: number;
   readonly #runners: Map<string, TaskRunner>;
   /** Ends the waits for balancers and the delays. */
-  readonly #cut: AbortController;
+  readonly #cut: AbortSignal;
 
   constructor(request: StopRequest, ports: Ports) {
     this.#request = request;
     this.#ports = ports;
     this.#endAt = ports.clock.monotonic() + (request.deadlineMs ?? Infinity);
-    this.#cut = childScope(request.abandon);
+    this.#cut = AbortSignal.any([request.hurry, request.abandon]);
+    setMaxListeners(0, this.#cut);
     const involved = request.runners.filter(({ present, task }) => present || task.role === 'poststop');
     this.#runners = new Map(involved.map((runner) => [runner.task.name, runner]));
   }
@@ -46,16 +47,6 @@ export class Stop {
   }
 
   async run(): Promise<void> {
-    const { hurry } = this.#request;
-    const cut = () => this.#cut.abort();
-    if (hurry.aborted) cut();
-    hurry.addEventListener('abort', cut);
-    await this.#followPlan();
-    hurry.removeEventListener('abort', cut);
-    cut();
-  }
-
-  async #followPlan(): Promise<void> {
     const { shutdownDelayMs, services, abandon } = this.#request;
     const runners = [...this.#runners.values()];
     // A task that has just crashed may be behind a proxy that still runs, so its services count too.
@@ -122,14 +113,14 @@ export class Stop {
       delayMs += Math.min(Math.max(Math.floor(dueAt - clock.monotonic()), 0), pause.owedMs ?? 0);
     }
     const serving = tasks.filter((runner) => runner.serving);
-    if (delayMs === 0 || serving.length === 0 || this.#cut.signal.aborted) return;
+    if (delayMs === 0 || serving.length === 0 || this.#cut.aborted) return;
 
     const end = this.#request.timeline.begin('delay', subject, WAITS.delay(pause));
     // A delay protects the tasks that still serve, so it ends with the last of them.
     const allExited = Promise.all(serving.map((runner) => runner.exited)).then(() => 'aborted');
     const cleared = pause.auto ? [Promise.all(services.map((it) => it.withdraw().cleared))] : [];
     const sooner = Promise.race([allExited, ...cleared]);
-    const over = firstOf(clock, delayMs, this.#cut.signal, sooner);
+    const over = firstOf(clock, delayMs, this.#cut, sooner);
     const length = `${pause.auto ? 'up to ' : ''}${formatDuration(delayMs)}`;
     log.info(`delay: ${length}${subject === GROUP ? '' : ` for ${subject}`}`);
     end((await over) === 'aborted' ? 'cut' : 'done');
@@ -140,7 +131,7 @@ export class Stop {
     const end = this.#request.timeline.begin('withdraw', name, WAITS.withdraw);
     const { answered } = registration.withdraw();
     this.#ports.log.info(`withdraw: ${name}`);
-    const worked = await firstOf(this.#ports.clock, limitMs, this.#cut.signal, answered);
+    const worked = await firstOf(this.#ports.clock, limitMs, this.#cut, answered);
     end(worked === true ? 'done' : worked === false ? 'failed' : 'cut');
   }
 }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { NEVER_ABORTED } from '../lib/time/wait.ts';
 import type { Balancer } from './balancers/balancer.ts';
 import { SECOND } from '../lib/time/duration.ts';
 import { Wakeup } from '../lib/time/wakeup.ts';
@@ -27,7 +28,6 @@ export interface GroupResult {
 
 /** Even a group that was killed gets this long to leave its balancers. */
 const RELEASE_AFTER_KILL_MS = SECOND;
-const NEVER = new AbortController().signal;
 
 /** Runs a group from its first start to its release. */
 export class Supervisor {
@@ -172,7 +172,7 @@ export class Supervisor {
       const done = Promise.all(services.map((service) => service.deregister()));
       const limitMs = Math.min(releaseMs, leftMs);
       let results = await firstOf(clock, limitMs, this.#killing.signal, done);
-      if (results === 'aborted') results = await firstOf(clock, RELEASE_AFTER_KILL_MS, NEVER, done);
+      if (results === 'aborted') results = await firstOf(clock, RELEASE_AFTER_KILL_MS, NEVER_ABORTED, done);
       end(!Array.isArray(results) ? 'cut' : results.includes(false) ? 'failed' : 'done');
     }
     await Promise.all(services.map((service) => service.close()));

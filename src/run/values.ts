@@ -20,10 +20,8 @@ export function parseDelay(written: string): number | 'auto' {
 }
 
 export function parseSignal(written: string): NodeJS.Signals {
-  const name = written
-    .trim()
-    .toUpperCase()
-    .replace(/^(SIG)?/, 'SIG');
+  const typed = written.trim().toUpperCase();
+  const name = typed.startsWith('SIG') ? typed : `SIG${typed}`;
   if (Object.hasOwn(constants.signals, name)) return name as NodeJS.Signals;
   throw refusal(written, 'is not a signal: write its name, such as SIGTERM, SIGINT or SIGQUIT');
 }

@@ -1,5 +1,6 @@
 import type { Cluster, Worker } from 'node:cluster';
 import { SECOND } from '../lib/time/duration.ts';
+import { counted } from '../lib/timeline/text.ts';
 import { messageKind, type StopMessage } from './cluster-worker.ts';
 import { count, type ManagedServer, type Observer } from './managed-server.ts';
 import { MESSAGES, say } from './messages.ts';
@@ -60,7 +61,8 @@ export class ManagedCluster implements ManagedServer {
   destroy(): void {
     this.#cancelDisconnect?.();
     this.#cluster.off('fork', this.#onFork);
-    if (!this.closed) this.failures.push(`killed ${this.unfinished.join('')} that had not stopped in time`);
+    if (!this.closed)
+      this.failures.push(`killed ${counted(this.#workers.size, 'worker')} that had not stopped in time`);
     for (const worker of this.#workers) worker.process.kill('SIGKILL');
     this.#workers.clear();
   }

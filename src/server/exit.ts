@@ -1,6 +1,6 @@
 import { systemClock } from '../lib/time/clock.ts';
 import { SECOND } from '../lib/time/duration.ts';
-import { withTimeout } from '../lib/time/wait.ts';
+import { NEVER_ABORTED, withTimeout } from '../lib/time/wait.ts';
 import { MESSAGES, say } from './messages.ts';
 import type { ShutdownResult } from './sequence.ts';
 
@@ -29,10 +29,6 @@ export async function exitAfter(shutdown: Promise<ShutdownResult>): Promise<void
 /** `process.exit` would drop the last log lines where a pipe has not taken them yet. */
 async function flush(stream: NodeJS.WriteStream): Promise<void> {
   if (stream.writableLength === 0) return;
-  await withTimeout(
-    systemClock,
-    LONGEST_FLUSH_MS,
-    new AbortController().signal,
-    () => new Promise((resolve) => stream.write('', resolve)),
-  );
+  const written = () => new Promise((resolve) => stream.write('', resolve));
+  await withTimeout(systemClock, LONGEST_FLUSH_MS, NEVER_ABORTED, written);
 }

@@ -1,11 +1,8 @@
 import { messageOf } from '../lib/errors/errors.ts';
-import type { Phase, TimelineRecorder } from '../lib/timeline/timeline.ts';
+import type { TimelineRecorder } from '../lib/timeline/timeline.ts';
 import type { ShutdownOptions } from './options.ts';
 
-const PHASES = { onWithdraw: 'withdraw', closeStreams: 'stop', onStop: 'linger' } satisfies Record<
-  string,
-  Phase
->;
+const PHASES = { onWithdraw: 'withdraw', closeStreams: 'stop', onStop: 'linger' } as const;
 
 type HookName = keyof typeof PHASES;
 export type Hooks = Pick<ShutdownOptions, HookName>;

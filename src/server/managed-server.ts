@@ -1,3 +1,4 @@
+import { counted } from '../lib/timeline/text.ts';
 import type { IdleGrace } from './quiet.ts';
 import type { Schedule, Waits } from './schedule.ts';
 
@@ -33,5 +34,5 @@ export interface ManagedServer {
 
 /** `['2 requests']`, or an empty list for none. */
 export function count(amount: number, noun: string): string[] {
-  return amount === 0 ? [] : [`${amount} ${noun}${amount === 1 ? '' : 's'}`];
+  return amount === 0 ? [] : [counted(amount, noun)];
 }

@@ -1,7 +1,7 @@
 // What the library says about a shutdown. One that goes well says nothing.
 import { BUDGET_VARIABLES } from '../budget/environment.ts';
 import { formatElapsed } from '../lib/time/duration.ts';
-import { count } from './managed-server.ts';
+import { counted } from '../lib/timeline/text.ts';
 
 export function say(line: string): void {
   console.error(`lastcall: ${line}`);
@@ -25,8 +25,7 @@ export const MESSAGES = {
   mayBeKilled: (things: string[], advice: string): string =>
     `still waiting for ${things.join(' and ')}, but ${advice}`,
   closeStreamsHint: 'Close what never ends by itself, such as WebSockets and event streams, in closeStreams',
-  cut: (connections: number): string =>
-    `cut ${count(connections, 'connection').join('')} that had not finished`,
+  cut: (connections: number): string => `cut ${counted(connections, 'connection')} that had not finished`,
   closedByOthers: `other code closed the server during the delay, so new requests were refused. ${OTHER_LISTENER}`,
   exitedByOthers: `other code ended the process before the shutdown had finished. ${OTHER_LISTENER}`,
   primaryExited:

@@ -64,7 +64,7 @@ const RULES: Record<keyof ShutdownOptions, Rule> = {
   signals: [(value) => Array.isArray(value) && value.every(canBeCaught), "a list such as ['SIGTERM']"],
 };
 
-export function isOptionName(name: string): boolean {
+export function isOptionName(name: string): name is keyof ShutdownOptions {
   return Object.hasOwn(RULES, name);
 }
 
@@ -72,12 +72,10 @@ export function validateOptions(options: ShutdownOptions): void {
   if (typeof options !== 'object' || options === null) {
     throw new UsageError("the options must be an object, such as { delay: '5s' }");
   }
-  const rules = new Map(Object.entries(RULES));
   for (const [name, value] of Object.entries(options)) {
-    const rule = rules.get(name);
-    if (!rule)
-      throw new UsageError(`there is no option ${name}: choose from ${[...rules.keys()].join(', ')}`);
-    const [isValid, expected] = rule;
+    if (!isOptionName(name))
+      throw new UsageError(`there is no option ${name}: choose from ${Object.keys(RULES).join(', ')}`);
+    const [isValid, expected] = RULES[name];
     if (value !== undefined && !isValid(value)) throw new UsageError(`${name} must be ${expected}`);
   }
 }

@@ -1,3 +1,5 @@
+import { isatty } from 'node:tty';
+import { onStopRequest } from '../lib/time/stop-request.ts';
 import {
   hasLostPrimary,
   ignoreLostPrimary,
@@ -9,7 +11,6 @@ import { exitAfter } from './exit.ts';
 import { MESSAGES, say } from './messages.ts';
 import { connectToRun, type RunLink } from './run-link.ts';
 import type { Sequence, ShutdownResult } from './sequence.ts';
-import { isCtrlC, isWatchMode, listenForSignals } from './signals.ts';
 import type { ChosenWaits } from './waits.ts';
 
 interface Settings {
@@ -27,6 +28,7 @@ export class ProcessShutdown {
   readonly #stopSignals: () => void;
   readonly #cleanUps: (() => void)[] = [];
   #result: Promise<ShutdownResult> | undefined;
+  #signalled = false;
   #exiting = false;
   /** `run` or a primary says when to hurry. Signals may then come twice: to the process, and to its group. */
   #supervised = false;
@@ -35,7 +37,7 @@ export class ProcessShutdown {
     this.#sequence = sequence;
     this.#settings = settings;
     const { signals, run, waits } = settings;
-    this.#stopSignals = listenForSignals(signals, (name, isRepeat) => this.#onSignal(name, isRepeat));
+    this.#stopSignals = onStopRequest(signals, (name) => this.#onSignal(name));
     if (signals.length > 0) {
       process.on('exit', this.#onExit);
       this.#cleanUps.push(() => process.off('exit', this.#onExit));
@@ -74,17 +76,22 @@ export class ProcessShutdown {
     void exitAfter(this.start(reason));
   }
 
-  #onSignal(name: string, isRepeat: boolean): void {
+  #onSignal(name: string): void {
     const sequence = this.#sequence;
-    if (isRepeat) {
+    if (this.#signalled) {
       if (this.#supervised) return;
       return sequence.delaySkipped
         ? sequence.abandon(new Error('stopped by another signal'))
         : sequence.skipDelay();
     }
+    this.#signalled = true;
     const { delayMs } = this.#settings.waits;
+    // Nomad also stops a process with SIGINT, but gives it no terminal.
+    const isCtrlC = name === 'SIGINT' && [0, 1, 2].some(isatty);
+    // `node --watch` sets this variable for the process that it restarts.
+    const isWatchMode = process.env.WATCH_REPORT_DEPENDENCIES === '1';
     // No balancer sends traffic to a developer's process.
-    if (isCtrlC(name) || isWatchMode(process.env)) sequence.skipDelay();
+    if (isCtrlC || isWatchMode) sequence.skipDelay();
     else if (process.stderr.isTTY && !this.#supervised && delayMs > 0) say(MESSAGES.delay(delayMs));
     this.#startAndExit(name);
   }

@@ -83,19 +83,13 @@ export class Sequence {
 
   /** Work is unfinished, or the shutdown has begun and has not yet reached `onStop`. */
   get exitWouldCut(): boolean {
-    const unfinished = this.#servers.some((server) => server.unfinished.length > 0);
-    return unfinished || (this.withdrawn.aborted && !this.#onStopBegan);
+    return this.#unfinished().length > 0 || (this.withdrawn.aborted && !this.#onStopBegan);
   }
 
   /** Takes on one more server, in whichever phase the others are. */
   add(server: ManagedServer): void {
     this.#servers.push(server);
     for (const step of this.#steps) step(server);
-  }
-
-  /** Fails readiness and starts the delay. `run` does this too, if it has not been done. */
-  withdraw(): void {
-    this.#ensureWithdrawn();
   }
 
   skipDelay(): void {
@@ -118,7 +112,7 @@ export class Sequence {
   /** Call it once, at the stop signal. */
   async run(reason: string): Promise<ShutdownResult> {
     this.#signalledAt = this.#clock.monotonic();
-    const withdrawal = this.#ensureWithdrawn();
+    const withdrawal = this.withdraw();
     const { timeline, hooks } = withdrawal;
     this.#reschedule();
     await this.#delay(withdrawal);
@@ -137,7 +131,8 @@ export class Sequence {
     };
   }
 
-  #ensureWithdrawn(): Withdrawal {
+  /** Fails readiness and starts the delay. Safe to repeat, and `run` calls it too. */
+  withdraw(): Withdrawal {
     if (this.#withdrawal) return this.#withdrawal;
     const timeline = new TimelineRecorder(this.#clock, 'shutdown');
     timeline.mark('withdraw', 'readiness', 'fails');
@@ -192,7 +187,7 @@ export class Sequence {
     }
     await this.#until((server) => server.closed);
     const connectionsCut = this.#servers.reduce((total, server) => total + (server.busyConnections ?? 0), 0);
-    const forced = this.#servers.some((server) => server.unfinished.length > 0);
+    const forced = this.#unfinished().length > 0;
     this.#forEachServer((server) => server.destroy());
     endStop(forced ? 'forced' : 'done');
     await hooksEnded;
@@ -203,6 +198,10 @@ export class Sequence {
     if (!this.#onStopBegan) this.#abortAfter(this.#timeUntil('deadlineMs'), this.#deadline);
     this.#onStopBegan = this.#plan.hooks.onStop !== undefined;
     return hooks.call('onStop', this.#deadline.signal);
+  }
+
+  #unfinished(): string[] {
+    return this.#servers.flatMap((server) => server.unfinished);
   }
 
   #forEachServer(step: (server: ManagedServer) => void): void {
@@ -253,7 +252,7 @@ export class Sequence {
     if (this.#schedule().delayEndMs >= warnAfterMs) return;
     const inMs = Math.max(this.#signalledAt + warnAfterMs - this.#clock.monotonic(), 0);
     const warn = () => {
-      const things = [...this.#servers.flatMap((server) => server.unfinished), ...hooks.running];
+      const things = [...this.#unfinished(), ...hooks.running];
       if (things.length > 0) this.#plan.say(MESSAGES.mayBeKilled(things, likelyKill.advice));
     };
     this.#cancelTimers.push(this.#clock.after(inMs, warn));
@@ -261,7 +260,7 @@ export class Sequence {
 
   #reportAfter(ms: number, hooks: HookRunner): void {
     const report = () => {
-      const unfinished = this.#servers.flatMap((server) => server.unfinished);
+      const unfinished = this.#unfinished();
       const things = [...unfinished, ...hooks.running];
       const line = MESSAGES.waiting(things, this.#timeUntil(unfinished.length > 0 ? 'cutMs' : 'deadlineMs'));
       const mayBeStreams = !this.#plan.hooks.closeStreams && this.#servers.some((it) => it.busyConnections);

@@ -1,4 +1,5 @@
 import { formatDuration, formatElapsed } from '../lib/time/duration.ts';
+import { counted } from '../lib/timeline/text.ts';
 import { statusAfter } from '../run/process-group.ts';
 import type { Exchange } from './load.ts';
 import type { Failure } from './request.ts';
@@ -46,7 +47,7 @@ function* notStopped(seen: Observation, options: TrialOptions): Generator<Proble
     const names = [...new Set(leftBehind)].join(', ');
     yield {
       kind: 'leaves-processes',
-      cause: `${name} exits and leaves ${count(leftBehind.length, 'process', 'processes')} running (${names})`,
+      cause: `${name} exits and leaves ${counted(leftBehind.length, 'process', 'processes')} running (${names})`,
       fix: 'Stop them and wait for them before exiting. In a container they are killed at that moment.',
     };
   } else if (stillListening) {
@@ -148,8 +149,4 @@ function* readinessStaysUp(seen: Observation, options: TrialOptions): Generator<
 export function failedWith(seen: Observation, ...kinds: Failure[]): Exchange[] {
   const killedAt = seen.killed || seen.leftBehind.length > 0 ? seen.endedAt : Infinity;
   return seen.exchanges.filter((it) => it.failure && kinds.includes(it.failure) && it.endedAt < killedAt);
-}
-
-export function count(amount: number, one: string, many: string = `${one}s`): string {
-  return `${amount} ${amount === 1 ? one : many}`;
 }

@@ -1,10 +1,11 @@
 import { UsageError } from '../lib/errors/errors.ts';
+import { portOf } from '../lib/http/proxy-settings.ts';
 import type { Clock } from '../lib/time/clock.ts';
 import { formatDuration } from '../lib/time/duration.ts';
 import { childScope, sleep } from '../lib/time/wait.ts';
 import type { ProcessGroup } from '../run/process-group.ts';
 import { statusOf, type Endpoint } from './request.ts';
-import { listeningAddress, portOf } from './target.ts';
+import { listeningAddress } from './target.ts';
 
 const POLL_MS = 25;
 const PORT_CLOSED = 'its port is closed';

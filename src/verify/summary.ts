@@ -1,5 +1,5 @@
 import { inSeconds, wholeSeconds } from '../budget/figure.ts';
-import { count } from './problems.ts';
+import { counted } from '../lib/timeline/text.ts';
 import { FAILURES } from './request.ts';
 import type { Suggestion, Verdict } from './verdict.ts';
 
@@ -15,7 +15,7 @@ export function summaryLines(verdict: Verdict, loadBalancer: string | undefined)
 }
 
 export function headline({ passed, requests, failed, failures }: Verdict): string {
-  const total = count(requests, 'request');
+  const total = counted(requests, 'request');
   if (failed === 0) return `${passed ? 'Passed:' : 'Failed, though'} none of ${total} was lost.`;
   const kinds = FAILURES.filter((kind) => failures[kind] > 0).map((kind) => `${failures[kind]} ${kind}`);
   return `Failed: ${failed} of ${total} lost (${kinds.join(', ')}).`;

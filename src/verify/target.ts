@@ -1,10 +1,11 @@
 import { isIPv4 } from 'node:net';
 import { UsageError } from '../lib/errors/errors.ts';
+import { portOf } from '../lib/http/proxy-settings.ts';
 import { probePort } from '../run/balancers/port.ts';
 
 /** Reads a URL, and refuses any that is not on this machine's loopback interface. */
 export function parseLoopbackUrl(written: string): URL {
-  const url = URL.canParse(written) ? new URL(written) : undefined;
+  const url = URL.parse(written);
   if (!url || !['http:', 'https:'].includes(url.protocol)) {
     throw new UsageError('write a whole http or https URL, such as http://127.0.0.1:8080/');
   }
@@ -15,14 +16,10 @@ export function parseLoopbackUrl(written: string): URL {
 }
 
 /** Where the URL leads. No name is looked up, so none can lead off the machine. */
-export function loopbackAddresses({ hostname }: URL): string[] {
+function loopbackAddresses({ hostname }: URL): string[] {
   if (hostname === 'localhost') return ['127.0.0.1', '::1'];
   if (hostname === '[::1]') return ['::1'];
   return isIPv4(hostname) && hostname.startsWith('127.') ? [hostname] : [];
-}
-
-export function portOf({ port, protocol }: URL): number {
-  return Number(port || (protocol === 'https:' ? 443 : 80));
 }
 
 /** The address at which the URL's port accepts connections, if there is one. */

@@ -1,7 +1,7 @@
 import { UsageError } from '../lib/errors/errors.ts';
 import type { Clock } from '../lib/time/clock.ts';
 import { SECOND } from '../lib/time/duration.ts';
-import { childScope, sleep } from '../lib/time/wait.ts';
+import { childScope, NEVER_ABORTED, sleep } from '../lib/time/wait.ts';
 import { firstOf } from '../run/first-of.ts';
 import type { Exit, ProcessGroup } from '../run/process-group.ts';
 import { isShell, sendSignal, type ProcessInfo } from '../run/process-table.ts';
@@ -144,7 +144,7 @@ class Trial {
     for (const { pid } of children) sendSignal(pid, 'SIGKILL');
     await this.#processes.gone;
     // Replies that were sent in time may still be on their way.
-    await firstOf(clock, SECOND, new AbortController().signal, this.#load?.settled() ?? Promise.resolve());
+    await firstOf(clock, SECOND, NEVER_ABORTED, this.#load?.settled() ?? Promise.resolve());
     await this.#load?.close();
   }
 

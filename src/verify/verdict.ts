@@ -1,19 +1,16 @@
+import type { Budget } from '../budget/budget.ts';
 import { wholeSeconds } from '../budget/figure.ts';
 import { FIGURES } from '../budget/figures.ts';
 import { SECOND } from '../lib/time/duration.ts';
+import { counted } from '../lib/timeline/text.ts';
 import type { Outcome, Phase, Span, Timeline } from '../lib/timeline/timeline.ts';
 import { statusAfter } from '../run/process-group.ts';
-import { count, failedWith, findProblems, type Problem } from './problems.ts';
+import { failedWith, findProblems, type Problem } from './problems.ts';
 import { FAILURES, type Failure } from './request.ts';
 import type { Observation, TrialOptions } from './trial.ts';
 
-/** The waits to set, in whole seconds. Delay + in-flight + margin = grace, as in `lastcall budget`. */
-export interface Suggestion {
-  delayMs: number;
-  inFlightMs: number;
-  marginMs: number;
-  graceMs: number;
-}
+/** The waits to set, in whole seconds. They add up as in `lastcall budget`. */
+export type Suggestion = Omit<Budget, 'terms'>;
 
 export interface Verdict {
   passed: boolean;
@@ -103,16 +100,11 @@ function timelineOf(seen: Observation, options: TrialOptions): Timeline {
     const failed = seen.exchanges.filter(({ failure }) => failure === kind);
     const [first, last] = [failed[0], failed.at(-1)];
     if (first && last)
-      add('stop', count(failed.length, 'request'), kind, [first.endedAt, last.endedAt], 'failed');
+      add('stop', counted(failed.length, 'request'), kind, [first.endedAt, last.endedAt], 'failed');
   }
   if (leftBehind.length > 0) {
-    add(
-      'linger',
-      count(leftBehind.length, 'process', 'processes'),
-      'left behind',
-      [exitedAt, endedAt],
-      'forced',
-    );
+    const subject = counted(leftBehind.length, 'process', 'processes');
+    add('linger', subject, 'left behind', [exitedAt, endedAt], 'forced');
   }
   const startedAt = new Date(seen.startedAt).toISOString();
   return { title: `Stop of ${name}`, startedAt, deadlineMs: graceMs, spans };

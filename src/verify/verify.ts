@@ -29,21 +29,13 @@ export async function verify(
 ): Promise<Verdict> {
   const obstacle = whyNotRunnable(command, env.PATH);
   if (obstacle) throw new UsageError(obstacle);
-  const { url, readinessUrl, loadBalancer } = options;
+  const { url, readinessUrl, loadBalancer, signal: stopSignal, startTimeout: startTimeoutMs } = options;
   const name = harmless(basename(command[0] ?? ''));
   const usualLateMs = loadBalancer ? budgetFor({ loadBalancer }).delayMs : FIGURES.unknownBalancerDelay.ms;
   const lateMs = options.late ?? usualLateMs;
   // The default grace period must not end while requests are still coming.
   const graceMs = options.grace ?? FIGURES.podGrace.ms + (lateMs >= FIGURES.podGrace.ms ? lateMs : 0);
-  const trial = {
-    name,
-    url,
-    readinessUrl,
-    stopSignal: options.signal,
-    lateMs,
-    graceMs,
-    startTimeoutMs: options.startTimeout,
-  };
+  const trial = { name, url, readinessUrl, stopSignal, lateMs, graceMs, startTimeoutMs };
 
   const sinks = openSinks(clock);
   const output = { prefix: `[${name}] `, stdout: sinks.stderr, stderr: sinks.stderr };

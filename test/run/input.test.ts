@@ -112,7 +112,8 @@ describe.concurrent('--dry-run', () => {
       'true',
     ]);
     expect(stderr).toContain(
-      'cuts the shutdown delay from 10s to 4s: raise it to 40s, or lower a kill timeout',
+      'a stop can take up to 40s, but the deadline is 34s, so lastcall shortens the shutdown delay from 10s to 4s. ' +
+        'Raise the deadline to 40s, or lower a kill timeout',
     );
   });
 

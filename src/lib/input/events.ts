@@ -43,10 +43,12 @@ export class Outline {
   #entryOf(node: number, step: PropertyKey): number | undefined {
     const inMapping = this.#events[node]?.type === EVENT_ID.MAPPING;
     for (let index = node + 1, count = 0; index < this.#past(node) - 1; count++) {
-      const key = inMapping ? this.#events[index] : undefined;
-      if (key ? key.type === EVENT_ID.SCALAR && getScalarValue(this.#text, key) === step : count === step)
-        return index;
-      index = this.#past(inMapping ? this.#past(index) : index);
+      const event = this.#events[index];
+      const isKey = inMapping && event?.type === EVENT_ID.SCALAR;
+      if (isKey ? getScalarValue(this.#text, event) === step : !inMapping && count === step) return index;
+      index = this.#past(index);
+      // A key is followed by its value.
+      if (inMapping) index = this.#past(index);
     }
     return undefined;
   }

@@ -1,4 +1,4 @@
-import { UsageError } from '../errors/errors.ts';
+import { codeOf, messageOf, UsageError } from '../errors/errors.ts';
 
 /** Something is wrong in a file. The reason includes the cure. */
 export class InputError extends UsageError {
@@ -12,4 +12,16 @@ export class InputError extends UsageError {
     this.line = line;
     this.reason = reason;
   }
+}
+
+const REASONS: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  ENOTDIR: 'there is no such file',
+  EISDIR: 'this is a folder: name a file in it',
+  EACCES: 'permission to read it was denied',
+  ERR_ENCODING_INVALID_ENCODED_DATA: 'this is not UTF-8 text: save it as UTF-8',
+};
+
+export function unreadable(file: string, error: unknown): InputError {
+  return new InputError(file, undefined, REASONS[codeOf(error) ?? ''] ?? messageOf(error));
 }

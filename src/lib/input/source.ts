@@ -1,19 +1,10 @@
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { createReadStream, readFileSync, statSync } from 'node:fs';
-import { codeOf, messageOf } from '../errors/errors.ts';
-import { InputError } from './problem.ts';
+import { InputError, unreadable } from './problem.ts';
 
 const MIB = 2 ** 20;
 /** Just under the longest string that Node can hold. */
 const LARGEST_INPUT = 500 * MIB;
-
-const REASONS: Record<string, string> = {
-  ENOENT: 'there is no such file',
-  ENOTDIR: 'there is no such file',
-  EISDIR: 'this is a folder: name a file in it',
-  EACCES: 'permission to read it was denied',
-  ERR_ENCODING_INVALID_ENCODED_DATA: 'this is not UTF-8 text: save it as UTF-8',
-};
 
 /** The text of one file, and where its lines start. */
 export class Source {
@@ -54,10 +45,6 @@ export async function readSource(file: string, stream?: AsyncIterable<Buffer>): 
 /** UTF-8, unless a byte order mark says UTF-16, which is what Windows PowerShell writes. */
 export function decodeText(bytes: Uint8Array): string {
   return new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8', { fatal: true }).decode(bytes);
-}
-
-export function unreadable(file: string, error: unknown): InputError {
-  return new InputError(file, undefined, REASONS[codeOf(error) ?? ''] ?? messageOf(error));
 }
 
 /** A pipe or a device has no size to check beforehand. */

@@ -21,10 +21,7 @@ const TYPES: Record<string, string> = {
 export function validated<Schema extends $ZodType>(schema: Schema, document: Document): output<Schema> {
   const result = safeParse(schema, document.value, { error: describe });
   if (result.success) return result.data;
-  const issue = mostTelling(result.error.issues);
-  const key = issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : [];
-  const place = issue.path.length > 0 ? `${formatPath(issue.path)}: ` : '';
-  throw problemAt(document, [...issue.path, ...key], place + issue.message.split('\n', 1).join());
+  throw problemsIn(schema, document)[0] ?? result.error;
 }
 
 /** Every wrong key and value, in the order of the file. */
@@ -37,7 +34,7 @@ export function problemsIn(schema: $ZodType, document: Document): InputError[] {
   const problems = issues.flatMap((each) => {
     // A key that is missing beside an unknown one is most likely that key, misspelt.
     if (each.input === undefined && misspelt.has(formatPath(each.path.slice(0, -1)))) return [];
-    const issue = mostTelling([each]);
+    const issue = mostTelling(each);
     const place = issue.path.length > 0 ? `${formatPath(issue.path)}: ` : '';
     if (issue.code !== 'unrecognized_keys') return [problemAt(document, issue.path, place + issue.message)];
     const messages = issue.message.split('\n');
@@ -46,17 +43,17 @@ export function problemsIn(schema: $ZodType, document: Document): InputError[] {
   return problems.toSorted((a, b) => (a.line ?? 0) - (b.line ?? 0));
 }
 
-/** A misspelt key also shows as a missing one, and a union fails once for each of its forms. */
-function mostTelling(issues: $ZodIssue[]): $ZodIssue {
-  const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
-  if (!issue) throw new Error('the schema refused a value without saying why');
+/** A union fails once for each of its forms. The form that the value was meant to have says what is wrong. */
+function mostTelling(issue: $ZodIssue): $ZodIssue {
   const forms =
     issue.code === 'invalid_union' ? issue.errors : issue.code === 'invalid_key' ? [issue.issues] : [];
   const tried = forms.find((form) =>
     form.some(({ code, path }) => code !== 'invalid_type' || path.length > 0),
   );
-  if (!tried) return issue;
-  const inner = mostTelling(tried);
+  // A misspelt key also shows as a missing one.
+  const cause = tried?.find(({ code }) => code === 'unrecognized_keys') ?? tried?.[0];
+  if (!cause) return issue;
+  const inner = mostTelling(cause);
   return { ...inner, path: [...issue.path, ...inner.path] };
 }
 

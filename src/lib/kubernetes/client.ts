@@ -1,5 +1,5 @@
 import { refusedWith } from './api-error.ts';
-import type { Api, CallOptions, PatchType, Query, WatchListener } from './api.ts';
+import type { Api, CallOptions, Query, WatchListener } from './api.ts';
 import type { DeleteOptions, ObjectName, Page, StoredObject } from './objects.ts';
 import { PODS, type Resource } from './resources.ts';
 import { endingSuspectWatches } from './suspect-watches.ts';
@@ -88,11 +88,8 @@ export class Client {
     body: JsonPatch | object,
     options: CallOptions & { strategic?: boolean },
   ): Promise<T> {
-    const patchType: PatchType = Array.isArray(body)
-      ? 'json'
-      : options.strategic
-        ? 'strategic-merge'
-        : 'merge';
+    const mergeType = options.strategic ? 'strategic-merge' : 'merge';
+    const patchType = Array.isArray(body) ? 'json' : mergeType;
     const address = addressOf(target);
     return this.api.request({ verb: 'patch', resource, ...address, body, patchType }, options) as Promise<T>;
   }

@@ -3,7 +3,7 @@ import type { Logger } from '../telemetry/logger.ts';
 import type { Clock } from '../time/clock.ts';
 import { SECOND } from '../time/duration.ts';
 import { retry } from '../time/retry.ts';
-import { childScope, sleep, withTimeout } from '../time/wait.ts';
+import { childScope, NEVER_ABORTED, sleep, withTimeout } from '../time/wait.ts';
 import { Wakeup } from '../time/wakeup.ts';
 import { refusedWith } from './api-error.ts';
 import type { CallOptions } from './api.ts';
@@ -221,7 +221,7 @@ export class Election {
     // A leader that cannot let go would take the Lease again, so a busy server is asked more than once.
     const onFailure = (error: unknown) => refusedWith(error, 409, 429, 500, 503);
     try {
-      await withTimeout(clock, 2 * RESIGN_MS, new AbortController().signal, (signal) =>
+      await withTimeout(clock, 2 * RESIGN_MS, NEVER_ABORTED, (signal) =>
         retry(clock, { signal, onFailure }, () => release(signal)),
       );
     } catch (error) {

@@ -41,6 +41,7 @@ const BRIEF_WATCH_MS = SECOND / 2;
 /** Lists, then watches, and outlasts closed and silent watches, expired history and outages. */
 export class WatchCache<T extends StoredObject, Item> {
   readonly #options: WatchCacheOptions<T, Item>;
+  readonly #watchMs: number;
   readonly #entries = new Map<string, Entry<Item>>();
   /** Where the next watch resumes. Absent when a list is needed. */
   #resourceVersion: string | undefined;
@@ -50,6 +51,7 @@ export class WatchCache<T extends StoredObject, Item> {
 
   constructor(options: WatchCacheOptions<T, Item>) {
     this.#options = options;
+    this.#watchMs = options.watchMs ?? 30 * SECOND;
   }
 
   /** Resolves once the first list is in, and keeps the cache up to date until aborted. */
@@ -139,10 +141,6 @@ export class WatchCache<T extends StoredObject, Item> {
     const idle = this.#resourceVersion === from && clock.monotonic() - began < BRIEF_WATCH_MS;
     if (idle) await sleep(clock, backoffMs(++this.#failures), signal);
     else this.#failures = 0;
-  }
-
-  get #watchMs(): number {
-    return this.#options.watchMs ?? 30 * SECOND;
   }
 
   #markCurrent(forMs: number): void {

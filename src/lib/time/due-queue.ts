@@ -22,8 +22,12 @@ export class DueQueue<T> {
     const heap = this.#heap;
     const entry = { dueAt, order: this.#added++, value };
     let index = heap.length;
-    for (let parent; (parent = heap[(index - 1) >> 1]) && precedes(entry, parent); index = (index - 1) >> 1) {
+    while (index > 0) {
+      const parentIndex = (index - 1) >> 1;
+      const parent = heap[parentIndex];
+      if (parent === undefined || precedes(parent, entry)) break;
       heap[index] = parent;
+      index = parentIndex;
     }
     heap[index] = entry;
   }

@@ -4,6 +4,10 @@ import { formatDuration } from './duration.ts';
 
 export class TimeoutError extends Error {}
 
+/** For work that only its own time limit ends. */
+export const NEVER_ABORTED: AbortSignal = new AbortController().signal;
+setMaxListeners(0, NEVER_ABORTED);
+
 /** Resolves after the delay, or rejects with the signal's reason. */
 export function sleep(clock: Clock, delayMs: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {

@@ -2,6 +2,7 @@ import { createAws } from '../../clouds/aws/api/client.ts';
 import { MetadataClient } from '../../clouds/aws/api/metadata.ts';
 import { UsageError } from '../../lib/errors/errors.ts';
 import type { Clock } from '../../lib/time/clock.ts';
+import type { EntryOf } from '../schema.ts';
 import type { Balancer } from './balancer.ts';
 import {
   deregisterTarget,
@@ -9,19 +10,12 @@ import {
   registerTarget,
 } from '../../clouds/aws/balancers/target-group.ts';
 
-export interface AwsTargetOptions {
-  arn: string;
-  /** An instance id or an IP address. By default, this instance. */
-  target?: string;
-  port?: number;
-}
-
 /**
  * One target of an AWS target group. It cannot confirm that it is out: a target shows `draining` for the
  * whole deregistration delay however idle it is, and a Network Load Balancer sends on regardless.
  */
 export function awsTargetBalancer(
-  { arn, target, port }: AwsTargetOptions,
+  { arn, target, port }: EntryOf<'aws-target-group'>,
   clock: Clock,
   env: NodeJS.ProcessEnv,
 ): Balancer {

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
 import { messageOf, UsageError } from '../../lib/errors/errors.ts';
+import { hostOf } from '../../lib/http/proxy-settings.ts';
 import { httpRequest } from '../../lib/http/request.ts';
 import { trusting } from '../../lib/http/trust.ts';
 
@@ -47,7 +48,7 @@ function targetOf(address: string, env: NodeJS.ProcessEnv): RequestOptions {
   }
   return {
     protocol: url.protocol,
-    hostname: url.hostname.replace(/^\[(.*)\]$/, '$1'),
+    hostname: hostOf(url),
     port: url.port,
     path: url.pathname.replace(/\/$/, ''),
     auth: env.CONSUL_HTTP_AUTH || undefined,

@@ -1,9 +1,10 @@
+import type { EntryOf } from '../schema.ts';
 import type { Balancer } from './balancer.ts';
 import type { ProcessGroup } from '../process-group.ts';
 
 /** Any balancer, by way of the user's own commands. A command that fails is run again. */
 export function execBalancer(
-  commands: { register?: string[]; withdraw: string[] },
+  commands: EntryOf<'exec'>,
   launch: (command: string[]) => ProcessGroup,
 ): Balancer {
   let latest: ProcessGroup | undefined;

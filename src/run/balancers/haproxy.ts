@@ -1,12 +1,6 @@
 import { connect, type NetConnectOpts } from 'node:net';
+import type { EntryOf } from '../schema.ts';
 import type { Balancer } from './balancer.ts';
-
-export interface HaproxyOptions {
-  /** A path, or `HOST:PORT`. */
-  socket: string;
-  /** `BACKEND/NAME`. */
-  server: string;
-}
 
 /** Far more than `show stat` gives for a backend of ten thousand servers. */
 const LONGEST_ANSWER = 32 * 2 ** 20;
@@ -15,7 +9,7 @@ const LONGEST_ANSWER = 32 * 2 ** 20;
  * A server in HAProxy, through the runtime API. It leaves in two steps. `drain` spares requests in flight,
  * which `maint` cuts under `on-marked-down shutdown-sessions`; but only `maint` turns sticky clients away.
  */
-export function haproxyBalancer({ socket, server }: HaproxyOptions): Balancer {
+export function haproxyBalancer({ socket, server }: EntryOf<'haproxy'>): Balancer {
   const [backend, name] = server.split('/');
   let sessionsAtDrain: string | undefined;
 

@@ -1,16 +1,11 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { codeOf, messageOf, UsageError } from '../../lib/errors/errors.ts';
+import type { EntryOf } from '../schema.ts';
 import type { Balancer } from './balancer.ts';
 
-export interface ReadinessOptions {
-  /** With no host, every interface: the balancer is on another machine. */
-  listen: { host?: string; port: number };
-  path?: string;
-}
-
 /** An endpoint for a balancer to poll: 200 while the service is registered, and 503 before and after. */
-export async function openReadiness({ listen, path }: ReadinessOptions): Promise<Balancer> {
+export async function openReadiness({ listen, path }: EntryOf<'readiness'>): Promise<Balancer> {
   let ready = false;
   const server = createServer((request, reply) => {
     const known = path === undefined || request.url?.split('?', 1)[0] === path;
@@ -18,6 +13,7 @@ export async function openReadiness({ listen, path }: ReadinessOptions): Promise
     reply.writeHead(status, { 'content-type': 'text/plain', 'cache-control': 'no-store' }).end(`${body}\n`);
   });
   try {
+    // With no host it listens on every interface, since the balancer is on another machine.
     await once(server.listen(listen), 'listening');
   } catch (error) {
     const reason = codeOf(error) === 'EADDRINUSE' ? 'it is in use' : messageOf(error);

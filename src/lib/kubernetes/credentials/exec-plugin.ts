@@ -7,7 +7,7 @@ import * as z from 'zod/mini';
 import { codeOf, messageOf, UsageError } from '../../errors/errors.ts';
 import type { Clock } from '../../time/clock.ts';
 import { MINUTE } from '../../time/duration.ts';
-import { withTimeout } from '../../time/wait.ts';
+import { NEVER_ABORTED, withTimeout } from '../../time/wait.ts';
 import type { ClusterEntry, ExecEntry } from './kubeconfig-file.ts';
 import { bearer, type Grant } from './login.ts';
 
@@ -49,7 +49,7 @@ export async function runExecPlugin(clock: Clock, exec: ExecEntry, setting: Sett
     return grantIn(output);
   };
   try {
-    return await withTimeout(clock, limitMs(interactive), new AbortController().signal, run);
+    return await withTimeout(clock, limitMs(interactive), NEVER_ABORTED, run);
   } catch (error) {
     if (codeOf(error) !== 'ENOENT')
       throw new Error(`${plugin} failed: ${messageOf(error)}`, { cause: error });

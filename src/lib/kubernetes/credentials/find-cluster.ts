@@ -25,12 +25,9 @@ export async function findCluster(
   const listed = env.KUBECONFIG?.split(delimiter) ?? [];
   const places = env.KUBECONFIG ? listed : [join(env.HOME ?? env.USERPROFILE ?? '~', '.kube', 'config')];
   const files = choice.kubeconfig ? [choice.kubeconfig] : places.filter((path) => existsSync(path));
-  const configured =
-    files.length > 0 || choice.context || choice.overrides?.cluster?.server
-      ? await (
-          await import('./kubeconfig.ts')
-        ).fromKubeconfig(clock, files, choice.context, env, choice.overrides)
-      : undefined;
+  const usesKubeconfig = files.length > 0 || choice.context || choice.overrides?.cluster?.server;
+  const reader = usesKubeconfig ? await import('./kubeconfig.ts') : undefined;
+  const configured = await reader?.fromKubeconfig(clock, files, choice.context, env, choice.overrides);
   const service = {
     KUBERNETES_SERVICE_HOST: choice.serviceHost ?? env.KUBERNETES_SERVICE_HOST,
     KUBERNETES_SERVICE_PORT: choice.servicePort?.toString() ?? env.KUBERNETES_SERVICE_PORT,

@@ -47,12 +47,7 @@ export async function fromKubeconfig(
     const own = ownCredentials(user, userFolder);
     const hasOwn = own.headers.authorization !== undefined || own.cert !== undefined;
     if (user.exec && !hasOwn) {
-      const grant = await runExecPlugin(clock, user.exec, {
-        folder: userFolder,
-        cluster,
-        ca,
-        env,
-      });
+      const grant = await runExecPlugin(clock, user.exec, { folder: userFolder, cluster, ca, env });
       const headers = { ...own.headers, ...grant.credentials.headers };
       return { ...grant, credentials: { ...grant.credentials, headers } };
     }

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { codeOf, UsageError } from '../../errors/errors.ts';
+import { UsageError } from '../../errors/errors.ts';
+import { unreadable } from '../../input/problem.ts';
 import type { Clock } from '../../time/clock.ts';
 import { MINUTE } from '../../time/duration.ts';
 import type { Credentials, Login } from './cluster.ts';
@@ -49,12 +50,6 @@ export function readText(path: string, what: string): string {
   try {
     return new TextDecoder().decode(readFileSync(path));
   } catch (error) {
-    const reasons: Record<string, string> = {
-      ENOENT: 'there is no such file',
-      EACCES: 'permission denied',
-      EISDIR: 'it is a folder',
-    };
-    const code = codeOf(error) ?? '';
-    throw new UsageError(`cannot read ${what} ${path}: ${reasons[code] ?? code}`, { cause: error });
+    throw new UsageError(`cannot read ${what} ${unreadable(path, error).message}`, { cause: error });
   }
 }

@@ -6,7 +6,7 @@ import { messageOf, UsageError } from '../../errors/errors.ts';
 import { trusting } from '../../http/trust.ts';
 import type { Clock } from '../../time/clock.ts';
 import { SECOND } from '../../time/duration.ts';
-import { withTimeout } from '../../time/wait.ts';
+import { NEVER_ABORTED, withTimeout } from '../../time/wait.ts';
 import type { Cluster, Credentials } from '../credentials/cluster.ts';
 import { dial } from '../../http/dial.ts';
 import type { Outgoing, Reply } from './exchange.ts';
@@ -88,7 +88,7 @@ export class Transport {
     } else {
       socket.destroy();
       this.#http1 = new DialingAgent(() =>
-        withTimeout(this.#clock, DIAL_LIMIT_MS, new AbortController().signal, (bounded) =>
+        withTimeout(this.#clock, DIAL_LIMIT_MS, NEVER_ABORTED, (bounded) =>
           dial(this.#cluster, this.#tls, ['http/1.1'], bounded),
         ),
       );
