@@ -42,7 +42,7 @@ export function figureOf(text: string | undefined, source: string): Figure | und
 }
 
 /** Such as `10s (preStop) + 30s (--kill-timeout) = 40s`. */
-export function writeSum(parts: Figure[]): string {
+export function formatSum(parts: Figure[]): string {
   const terms = parts.map(({ ms, source }) => `${ms === Infinity ? 'for ever' : inSeconds(ms)} (${source})`);
   const summed = parts.length > 1 && Number.isFinite(totalMs(parts));
   return summed ? `${terms.join(' + ')} = ${inSeconds(totalMs(parts))}` : terms.join(' + ');

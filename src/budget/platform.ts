@@ -23,7 +23,7 @@ export function topologyNamed(name: string): Topology {
   return folded(name) === 'singlereplica' ? 'single-replica' : 'highly-available';
 }
 
-/** For a name that a person typed, in any letter case. A slip must not pass for `none`, whose delay is shorter. */
+/** For a name that a person typed, in any letter case. A typo must not pass for `none`, whose delay is shorter. */
 export function parsePlatform(name: string): Platform {
   if ([...PLATFORMS, ...OTHER_PLATFORMS].includes(folded(name))) return platformNamed(name);
   throw new UsageError(`${JSON.stringify(name)} is not a platform: choose from ${PLATFORMS.join(', ')}`);

@@ -40,8 +40,8 @@ export function patchTargetIn(source: Source, containerName: string | undefined)
   const [found, second] = containers.filter(({ name }) => name === (containerName ?? name));
   if (!found || second) {
     const all = containers.map(({ name, owner }) => `${name} (${owner.kind} ${owner.metadata.name})`);
-    const cure = found && containerName ? 'give a file with one workload' : 'name one with --container';
-    throw refuse(`its containers are ${all.join(', ')}: ${cure}`);
+    const fix = found && containerName ? 'give a file with one workload' : 'name one with --container';
+    throw refuse(`its containers are ${all.join(', ')}: ${fix}`);
   }
   const { apiVersion, kind, metadata, spec } = found.owner;
   const { name, namespace } = metadata;

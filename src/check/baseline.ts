@@ -20,7 +20,7 @@ const schema = z.object({
   ),
 });
 
-/** A finding that is known and accepted. It has no line or figures, so that an edit nearby does not revive it. */
+/** A finding that is known and accepted. It has no line or figures, so that it still matches after an edit nearby. */
 export type Accepted = z.infer<typeof schema>['findings'][number];
 
 export function parseBaseline(source: Source): Accepted[] {

@@ -1,11 +1,11 @@
 import type { Findings } from './finding.ts';
-import { judgeGroupFile } from './group-file.ts';
+import { checkGroupFile } from './group-file.ts';
 import { holdLimits } from './holds.ts';
 import type { CheckedWorkload, Inventory } from './inventory.ts';
-import { judgeManifests } from './kubernetes/judge.ts';
-import { judgeNomadGroup } from './nomad/judge.ts';
+import { checkManifests } from './kubernetes/check.ts';
+import { checkNomadGroup } from './nomad/check.ts';
 import { killTimeoutCap } from './nomad/kill-timeouts.ts';
-import { judgeService } from './services/judge.ts';
+import { checkService } from './services/check.ts';
 import { limitsFromFlags, type Settings } from './settings.ts';
 
 /** Applies every rule to what was read. Returns a way to draw each workload's stop. */
@@ -17,9 +17,9 @@ export function check(inventory: Inventory, settings: Settings, findings: Findin
   const maxKillTimeout = killTimeoutCap(settings, maxKillTimeouts);
   const context = { limits, maxKillTimeout, findGroupFile, findings };
   return [
-    ...judgeManifests(inventory, settings, findings),
-    ...nomadGroups.map((group) => judgeNomadGroup(group, context)),
-    ...services.flatMap((service) => judgeService(service, context)),
-    ...groupFiles.map((file) => judgeGroupFile(file, context)),
+    ...checkManifests(inventory, settings, findings),
+    ...nomadGroups.map((group) => checkNomadGroup(group, context)),
+    ...services.flatMap((service) => checkService(service, context)),
+    ...groupFiles.map((file) => checkGroupFile(file, context)),
   ];
 }

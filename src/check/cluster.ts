@@ -35,7 +35,7 @@ export async function readCluster(
       if (error.status !== 404)
         findings.unknown(subject, {
           what: 'the kinds that the API server would not list',
-          cure: 'Grant the verb list on those kinds.',
+          fix: 'Grant the verb list on those kinds.',
         });
     }
   };

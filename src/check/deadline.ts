@@ -33,8 +33,8 @@ function checkDeadline(group: Subject, plan: StopPlan, { limits, findings }: Gro
   findings.add(group, {
     rule: 'stop-outlasts-deadline',
     certain: limit.certain && totalMs - guessedMs(plan) > limit.ms,
-    message: `Stopping can take ${writePlan(plan)}, but it gets only ${inSeconds(limit.ms)} (${limit.source}).`,
-    fix: `Take ${inSeconds(totalMs - limit.ms)} off its delays and timeouts, or ${limit.cure}.`,
+    message: `Stopping can take ${formatPlan(plan)}, but it gets only ${inSeconds(limit.ms)} (${limit.source}).`,
+    fix: `Take ${inSeconds(totalMs - limit.ms)} off its delays and timeouts, or ${limit.fix}.`,
   });
 }
 
@@ -53,7 +53,7 @@ function guessedMs(plan: StopPlan): number {
 }
 
 /** The sum, along the slowest task of each stage. */
-export function writePlan(plan: StopPlan): string {
+export function formatPlan(plan: StopPlan): string {
   const ofPause = ({ withdrawMs, delayMs, auto }: Pause, owner: string): [number, string][] => [
     [withdrawMs, 'withdrawing services'],
     [delayMs, `${auto ? 'automatic ' : ''}shutdown_delay of ${owner}`],

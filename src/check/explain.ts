@@ -4,7 +4,7 @@ import type { CheckedWorkload } from './inventory.ts';
 
 const MOST_NAMED = 8;
 
-/** The workloads that go by this name: the whole of `Deployment/shop/web`, or any parts of it that end in the last. */
+/** The workloads with this name. `Deployment/shop/web` is also found as `web`, `shop/web` or `deployment/web`. */
 export function workloadsNamed(wanted: string, workloads: CheckedWorkload[]): CheckedWorkload[] {
   const words = wanted.toLowerCase().split('/');
   const found = workloads.filter(({ object, file }) => {
@@ -20,6 +20,7 @@ export function workloadsNamed(wanted: string, workloads: CheckedWorkload[]): Ch
     names.map((name) => name.slice(name.lastIndexOf('/') + 1)),
   );
   const choices = `choose from ${names.slice(0, MOST_NAMED).join(', ')}${names.length > MOST_NAMED ? ', ...' : ''}`;
-  const cure = meant ? `did you mean ${meant}?` : names.length > 0 ? choices : 'the input has none';
-  throw new UsageError(`--explain: no workload is called ${JSON.stringify(wanted)}: ${cure}`);
+  const otherwise = names.length > 0 ? choices : 'the input has none';
+  const fix = meant ? `did you mean ${meant}?` : otherwise;
+  throw new UsageError(`--explain: no workload is called ${JSON.stringify(wanted)}: ${fix}`);
 }

@@ -81,9 +81,9 @@ export class Field {
   wrong(wanted: string): InputError {
     const text = this.text();
     const found = text === undefined ? '' : `, not ${JSON.stringify(text.slice(0, 60))}`;
-    const cure = PLACEHOLDER.test(text ?? '') ? ': this is a template, so render it first' : '';
+    const fix = PLACEHOLDER.test(text ?? '') ? ': this is a template, so render it first' : '';
     const path = this.path();
-    return problemAt(this.document, path, `${formatPath(path)} must be ${wanted}${found}${cure}`);
+    return problemAt(this.document, path, `${formatPath(path)} must be ${wanted}${found}${fix}`);
   }
 
   line(): number {

@@ -78,7 +78,7 @@ export async function readText(source: Source, named: boolean, inventory: Invent
   if (group) await readGroupFile(source, group, inventory);
 }
 
-/** Helm's output is of no use to open once it has gone down a pipe, so there its template takes its place. */
+/** Piped Helm output is no file that a user could open, so its findings point at the chart's template. */
 function located(document: Document): Located {
   const { header = '', file, lineOf } = document;
   const comment = HELM_SOURCE.exec(header);

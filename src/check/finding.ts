@@ -27,7 +27,7 @@ export interface Subject extends Pick<Finding, 'file' | 'line' | 'object' | 'sou
 /** Finding a line takes time, so it may be put off until there is a finding. */
 export type Line = number | (() => number);
 
-export interface Verdict extends Pick<Finding, 'rule' | 'message' | 'fix'> {
+export interface NewFinding extends Pick<Finding, 'rule' | 'message' | 'fix'> {
   /** It rests on no estimate, and on no default that the input cannot show. It is then an error, not a warning. */
   certain?: boolean;
   /** It is worth knowing, but nothing need be done, or nothing can. Its severity is `info`. */
@@ -37,9 +37,9 @@ export interface Verdict extends Pick<Finding, 'rule' | 'message' | 'fix'> {
 }
 
 /** What could not be known, and how to make it known. */
-export interface Gap {
+export interface Unchecked {
   what: string;
-  cure?: string;
+  fix?: string;
 }
 
 export const IGNORE = 'lastcall/ignore';
@@ -71,9 +71,9 @@ export class Findings {
   /** How many findings an annotation has silenced. */
   ignored = 0;
   readonly #findings: Finding[] = [];
-  readonly #gaps = new Map<string, { gap: Gap; subjects: Set<Subject> }>();
+  readonly #unchecked = new Map<string, { unchecked: Unchecked; subjects: Set<Subject> }>();
 
-  add(subject: Subject, { rule, certain, note, line: place = subject.line, message, fix }: Verdict): void {
+  add(subject: Subject, { rule, certain, note, line: place = subject.line, message, fix }: NewFinding): void {
     const { file, object, source, ignored } = subject;
     if (ignored.includes(rule)) {
       this.ignored++;
@@ -84,10 +84,10 @@ export class Findings {
     this.#findings.push({ rule, severity, file, line, object, message, fix, ...(source && { source }) });
   }
 
-  unknown(subject: Subject, gap: Gap): void {
+  unknown(subject: Subject, unchecked: Unchecked): void {
     if (subject.ignored.includes('unknown')) return;
-    const entry = this.#gaps.get(gap.what) ?? { gap, subjects: new Set() };
-    this.#gaps.set(gap.what, entry);
+    const entry = this.#unchecked.get(unchecked.what) ?? { unchecked, subjects: new Set() };
+    this.#unchecked.set(unchecked.what, entry);
     entry.subjects.add(subject);
   }
 
@@ -103,28 +103,28 @@ export class Findings {
     }
   }
 
-  /** The gravest first, and last the one summary of what is unknown. About the named objects, if any are. */
+  /** The most severe first, then one summary of what was not checked. With `objects`, only those about them. */
   all(objects?: string[]): Finding[] {
     const wanted = ({ object }: Pick<Subject, 'object'>) => objects?.includes(object) ?? true;
     return [...this.#findings.filter(wanted).sort(byImportance), ...this.#summary(wanted)];
   }
 
   #summary(wanted: (subject: Subject) => boolean): Finding[] {
-    const entries = [...this.#gaps.values()]
-      .map(({ gap, subjects }) => ({ gap, subjects: [...subjects].filter(wanted).sort(byPlace) }))
+    const entries = [...this.#unchecked.values()]
+      .map(({ unchecked, subjects }) => ({ unchecked, subjects: [...subjects].filter(wanted).sort(byPlace) }))
       .filter(({ subjects }) => subjects.length > 0)
-      .sort((a, b) => compare(a.gap.what, b.gap.what));
+      .sort((a, b) => compare(a.unchecked.what, b.unchecked.what));
     const [first] = entries[0]?.subjects ?? [];
     if (!first) return [];
-    const lines = entries.map(({ gap, subjects }) => {
+    const lines = entries.map(({ unchecked, subjects }) => {
       const named = subjects.slice(0, NAMED_IN_SUMMARY).map(({ object }) => harmless(object));
       const rest = subjects.length - named.length;
-      return `- ${gap.what}: ${named.join(', ')}${rest > 0 ? ` and ${rest} more` : ''}`;
+      return `- ${unchecked.what}: ${named.join(', ')}${rest > 0 ? ` and ${rest} more` : ''}`;
     });
-    const cures = new Set(entries.flatMap(({ gap }) => gap.cure ?? []));
+    const fixes = new Set(entries.flatMap(({ unchecked }) => unchecked.fix ?? []));
     const { file, line, object } = first;
     const message = ['These could not be checked, so they may still be wrong:', ...lines].join('\n');
-    const fix = [...cures].join('\n') || 'Check them by hand.';
+    const fix = [...fixes].join('\n') || 'Check them by hand.';
     return [{ rule: 'unknown', severity: 'info', file, line, object, message, fix }];
   }
 }

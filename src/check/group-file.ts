@@ -5,7 +5,7 @@ import type { GroupFile as WrittenGroup } from '../run/schema.ts';
 import type { Service } from '../run/service.ts';
 import { LEAST_DEFAULT_TIMEOUT_MS, fitToDeadline } from '../run/fit-to-deadline.ts';
 import { highest } from './collections.ts';
-import { checkStopPlan, writePlan, type GroupContext } from './deadline.ts';
+import { checkStopPlan, formatPlan, type GroupContext } from './deadline.ts';
 import type { Findings, Subject } from './finding.ts';
 import type { CheckedWorkload } from './inventory.ts';
 
@@ -17,7 +17,7 @@ export interface GroupFile extends Subject {
   lineOf: (path: string[]) => number;
 }
 
-export function judgeGroupFile(file: GroupFile, context: GroupContext): CheckedWorkload {
+export function checkGroupFile(file: GroupFile, context: GroupContext): CheckedWorkload {
   const written = planStop(file.group);
   const plan = fitToDeadline(written, file.group.deadlineMs);
   checkDelays(file, written, context.findings);
@@ -62,16 +62,16 @@ function checkOwnDeadline(file: GroupFile, written: StopPlan, plan: StopPlan, fi
   // A default timeout may shrink to its minimum without cutting off work that anyone has allowed for.
   const neededTimeouts = (it: StopPlan) =>
     stepsOf(it).map((step) =>
-      Math.min(step.killTimeoutMs, step.timeoutYields ? LEAST_DEFAULT_TIMEOUT_MS : Infinity),
+      Math.min(step.killTimeoutMs, step.timeoutIsDefault ? LEAST_DEFAULT_TIMEOUT_MS : Infinity),
     );
   const cutsWork = neededTimeouts(plan).join() !== neededTimeouts(written).join();
-  const cutsDelay = [plan, ...stepsOf(plan)].some(({ pause }) => pause.owedMs);
+  const cutsDelay = [plan, ...stepsOf(plan)].some(({ pause }) => pause.delayCutMs);
   const milder = cutsDelay ? 'shortens the delays' : 'shortens the default kill timeouts';
   findings.add(file, {
     rule: 'stop-outlasts-deadline',
     certain: cutsWork,
     line: file.lineOf(['deadline']),
-    message: `Stopping can take ${writePlan(written)}, so its deadline of ${inSeconds(deadlineMs)} ${cutsWork ? 'leaves no delay and shortens the kill timeouts' : milder}.`,
+    message: `Stopping can take ${formatPlan(written)}, so its deadline of ${inSeconds(deadlineMs)} ${cutsWork ? 'leaves no delay and shortens the kill timeouts' : milder}.`,
     fix: `Set deadline: ${inSeconds(worstCaseMs(written))}, or take ${inSeconds(worstCaseMs(written) - deadlineMs)} off its delays and timeouts.`,
   });
 }

@@ -6,7 +6,7 @@ import type { Findings, Subject } from './finding.ts';
 import type { Limit, Settings } from './settings.ts';
 
 /** What holds machines under a lifecycle hook: lastcall's agent, or aws-node-termination-handler. */
-export interface Holder {
+export interface TerminationHandler {
   subject: Subject;
   heartbeats: boolean;
   intervalMs?: number;
@@ -18,21 +18,21 @@ export interface Holder {
 /** How long a lifecycle hook keeps a machine, if the flags or the input show that there is one. */
 export function holdLimits(
   settings: Settings,
-  holders: Holder[],
+  handlers: TerminationHandler[],
   found: Figure[],
   findings: Findings,
 ): Limit[] {
   const { hookTimeoutMs, heartbeat = true } = settings;
-  if (hookTimeoutMs === undefined && heartbeat && holders.length + found.length === 0) return [];
+  if (hookTimeoutMs === undefined && heartbeat && handlers.length + found.length === 0) return [];
   // The machine stays for as long as any of its hooks holds it.
   const [longest = FIGURES.defaultHookTimeout] = found.toSorted((a, b) => b.ms - a.ms);
   const timeout = hookTimeoutMs === undefined ? longest : given(hookTimeoutMs, '--hook-timeout');
-  if (holders.length === 0) return [limitOf(timeout, heartbeat)];
-  return holders.map((holder) =>
+  if (handlers.length === 0) return [limitOf(timeout, heartbeat)];
+  return handlers.map((handler) =>
     limitOf(
       timeout,
-      heartbeat && holder.heartbeats && beatsInTime(holder, timeout, findings),
-      holder.untilMs,
+      heartbeat && handler.heartbeats && checkHeartbeats(handler, timeout, findings),
+      handler.untilMs,
     ),
   );
 }
@@ -40,7 +40,7 @@ export function holdLimits(
 function limitOf(timeout: Figure, heartbeats: boolean, untilMs: number = Infinity): Limit {
   const certain = timeout.basis === 'given';
   const hook = `${inSeconds(timeout.ms)} (${timeout.source})`;
-  const limit = (ms: number, source: string, cure: string) => ({ ...timeout, ms, source, cure, certain });
+  const limit = (ms: number, source: string, fix: string) => ({ ...timeout, ms, source, fix, certain });
   if (!heartbeats) {
     return limit(timeout.ms, `a hook with no heartbeats, by ${timeout.source}`, 'turn heartbeats on');
   }
@@ -54,8 +54,9 @@ function limitOf(timeout: Figure, heartbeats: boolean, untilMs: number = Infinit
     : limit(ceilingMs, `${TIMEOUTS_PER_HOLD} times the hook's ${hook}`, "raise the hook's timeout");
 }
 
-function beatsInTime(
-  { subject, intervalMs, attemptMs }: Holder,
+/** Returns whether the first heartbeat comes in time. */
+function checkHeartbeats(
+  { subject, intervalMs, attemptMs }: TerminationHandler,
   timeout: Figure,
   findings: Findings,
 ): boolean {

@@ -15,7 +15,7 @@ export type WorkloadPatch = { document: object } | { byHand: string };
 export interface CheckedWorkload {
   object: string;
   file: string;
-  /** Other objects whose findings bear on it. */
+  /** Other objects whose findings affect it. */
   related?: string[];
   draw: () => Timeline;
   patch?: () => WorkloadPatch;

@@ -1,13 +1,13 @@
 // Holds lastcall's own waits against the time after which Nomad, Docker or systemd sends SIGKILL.
 import { BUDGET_VARIABLES } from '../budget/environment.ts';
-import { allGiven, inSeconds, totalMs, wholeSeconds, writeSum, type Figure } from '../budget/figure.ts';
+import { allGiven, inSeconds, totalMs, wholeSeconds, formatSum, type Figure } from '../budget/figure.ts';
 import { FIGURES } from '../budget/figures.ts';
 import { SECOND } from '../lib/time/duration.ts';
-import type { Findings, Gap, Subject } from './finding.ts';
+import type { Findings, Unchecked, Subject } from './finding.ts';
 import type { OwnWaits } from './own-waits.ts';
 
 /** How long a process with lastcall's waits may take to stop. */
-export interface Need {
+export interface StopTime {
   parts: Figure[];
   /** The kill time to set: the waits and a margin, in whole seconds. */
   wantedMs: number;
@@ -16,7 +16,7 @@ export interface Need {
   /** What makes `run` fit its waits into less time. Absent for the library, whose delay nothing shortens. */
   deadlineSetting?: string;
   /** What the input does not show. */
-  gap?: Gap;
+  unchecked?: Unchecked;
 }
 
 export interface KillTime {
@@ -32,20 +32,26 @@ export interface KillTime {
   settingFor: (ms: number) => string;
 }
 
-const GROUP_FILE_UNKNOWN: Gap = {
+const GROUP_FILE_UNKNOWN: Unchecked = {
   what: 'the group file that lastcall run is given',
-  cure: 'Pass the group file to check as well.',
+  fix: 'Pass the group file to check as well.',
 };
-const TIMEOUT_UNKNOWN: Gap = { what: "how long a task or service takes after lastcall's delay" };
+const TIMEOUT_UNKNOWN: Unchecked = { what: "how long a task or service takes after lastcall's delay" };
 
-export function needOf({ delay, timeouts, deadline, groupFile, run }: OwnWaits): Need {
+export function stopTimeOf({ delay, timeouts, deadline, groupFile, run }: OwnWaits): StopTime {
   const usualSetting = groupFile ? '--deadline' : BUDGET_VARIABLES.graceMs;
   const deadlineSetting = run ? (deadline?.source ?? usualSetting) : undefined;
   const delayMs = delay?.ms ?? 0;
-  const need = (parts: Figure[], gap?: Gap): Need => {
+  const need = (parts: Figure[], unchecked?: Unchecked): StopTime => {
     // An application whose own time is not known gets the usual time for requests.
-    const restMs = gap === TIMEOUT_UNKNOWN ? FIGURES.podGrace.ms : FIGURES.margin.ms;
-    return { parts, wantedMs: wholeSeconds(totalMs(parts) + restMs) * SECOND, delayMs, deadlineSetting, gap };
+    const restMs = unchecked === TIMEOUT_UNKNOWN ? FIGURES.podGrace.ms : FIGURES.margin.ms;
+    return {
+      parts,
+      wantedMs: wholeSeconds(totalMs(parts) + restMs) * SECOND,
+      delayMs,
+      deadlineSetting,
+      unchecked,
+    };
   };
   const parts = [...(delay ? [delay] : []), ...(timeouts ?? [])].filter(({ ms }) => ms > 0);
   // The library shortens its timeout to fit the grace period, and may use all of that.
@@ -55,32 +61,32 @@ export function needOf({ delay, timeouts, deadline, groupFile, run }: OwnWaits):
   return need(parts, groupFile ? GROUP_FILE_UNKNOWN : TIMEOUT_UNKNOWN);
 }
 
-function outlasts({ parts, gap }: Need, ms: number): boolean {
+function outlasts({ parts, unchecked }: StopTime, ms: number): boolean {
   // A delay that takes all of the time leaves none for the requests after it.
-  return gap === TIMEOUT_UNKNOWN ? parts.length > 0 && totalMs(parts) >= ms : totalMs(parts) > ms;
+  return unchecked === TIMEOUT_UNKNOWN ? parts.length > 0 && totalMs(parts) >= ms : totalMs(parts) > ms;
 }
 
 /** The kill time to advise: what the waits need, as far as the machine allows. */
-export function advisedMs(need: Need, { time, longestMs = Infinity }: KillTime): number {
+export function advisedMs(need: StopTime, { time, longestMs = Infinity }: KillTime): number {
   return outlasts(need, time.ms) ? Math.max(Math.min(need.wantedMs, longestMs), time.ms) : time.ms;
 }
 
-export function checkKillTime(subject: Subject, need: Need, kill: KillTime, findings: Findings): void {
+export function checkKillTime(subject: Subject, need: StopTime, kill: KillTime, findings: Findings): void {
   const { name, time, line } = kill;
-  if (need.gap) findings.unknown(subject, need.gap);
+  if (need.unchecked) findings.unknown(subject, need.unchecked);
   if (!outlasts(need, time.ms)) return;
   const givenMs = totalMs(need.parts.filter(({ basis }) => basis === 'given'));
   findings.add(subject, {
     rule: 'kill-time-too-short',
     certain: kill.certain && (allGiven(need.parts) || givenMs >= time.ms),
     line,
-    message: `Stopping ${name} can take ${writeSum(need.parts)}, but it is killed after ${inSeconds(time.ms)} (${time.source}).`,
+    message: `Stopping ${name} can take ${formatSum(need.parts)}, but it is killed after ${inSeconds(time.ms)} (${time.source}).`,
     fix: fixFor(need, kill),
   });
 }
 
 /** Shortening the waits costs requests, so it is advised only where the machine leaves no choice. */
-function fixFor(need: Need, kill: KillTime): string {
+function fixFor(need: StopTime, kill: KillTime): string {
   const ms = advisedMs(need, kill);
   if (!outlasts(need, ms)) return `Set ${kill.settingFor(ms)}.`;
   const raise = ms > kill.time.ms ? `set ${kill.settingFor(ms)}, and ` : '';

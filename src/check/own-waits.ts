@@ -10,7 +10,7 @@ import { groupOf, type Group } from '../run/group.ts';
 import { planStop, worstCaseMs } from '../run/plan.ts';
 import type { GroupFile, ServiceEntry } from '../run/schema.ts';
 import { fitToDeadline } from '../run/fit-to-deadline.ts';
-import { runCallIn, variablesOf, type Launch, type RunCall } from './run-call.ts';
+import { runCallIn, variablesOf, type ProcessSpec, type RunCall } from './run-call.ts';
 
 /** What a process does between its stop signal and its exit. */
 export interface Waits {
@@ -41,7 +41,7 @@ const DEFAULT_TIMEOUT: Figure = {
 };
 
 /** Nothing if the process neither starts `lastcall run` nor is given one of lastcall's waits as a variable. */
-export function ownWaitsOf(launch: Launch, findGroupFile?: GroupFileFinder): OwnWaits | undefined {
+export function ownWaitsOf(launch: ProcessSpec, findGroupFile?: GroupFileFinder): OwnWaits | undefined {
   const variables = variablesOf(launch);
   const variable = (name: string) => figureOf(variables[name], name);
   const passed = {
@@ -126,7 +126,7 @@ function fitted(delay: Figure | undefined, timeout: Figure, deadline: Figure | u
     role: 'leader',
     killSignal: '',
     killTimeoutMs: timeout.ms,
-    timeoutYields: timeout === DEFAULT_TIMEOUT,
+    timeoutIsDefault: timeout === DEFAULT_TIMEOUT,
   } as const;
   const { pause, stages } = fitToDeadline(
     planStop({ shutdownDelayMs: delay?.ms, tasks: [task] }),

@@ -2,7 +2,7 @@ import { isScript } from '../run/shell.ts';
 import { commandsOf } from './kubernetes/shell.ts';
 
 /** How a process is started. */
-export interface Launch {
+export interface ProcessSpec {
   /** The entry point and its arguments, as far as they are written. */
   argv: string[];
   image?: string;
@@ -19,7 +19,7 @@ const ASSIGNMENT = /^(LASTCALL_\w+)=(.*)$/;
 const SWITCHES = new Set(['--dry-run', '--quiet', '-q']);
 
 /** Finds `lastcall run` behind whatever starts it: node, npx, an init such as tini, or a shell's script. */
-export function runCallIn(launch: Launch): RunCall | undefined {
+export function runCallIn(launch: ProcessSpec): RunCall | undefined {
   if (launch.argv[0] === 'run' && IMAGE.test(launch.image ?? '')) return optionsIn(launch.argv.slice(1));
   for (const words of commandsIn(launch)) {
     const at = words.findIndex((word, index) => PROGRAM.test(word) && words[index + 1] === 'run');
@@ -29,7 +29,7 @@ export function runCallIn(launch: Launch): RunCall | undefined {
 }
 
 /** Its variables, with those of lastcall's that its command line sets, as `env` or `docker run -e` does. */
-export function variablesOf(launch: Launch): Record<string, string> {
+export function variablesOf(launch: ProcessSpec): Record<string, string> {
   const variables = { ...launch.env };
   for (const word of commandsIn(launch).flat()) {
     const [, name, value = ''] = ASSIGNMENT.exec(word) ?? [];
@@ -39,7 +39,7 @@ export function variablesOf(launch: Launch): Record<string, string> {
 }
 
 /** The command itself, then those of the script that it hands to a shell. */
-function commandsIn({ argv, env }: Launch): string[][] {
+function commandsIn({ argv, env }: ProcessSpec): string[][] {
   const at = argv.findIndex((_, index) => isScript(argv, index));
   const script = argv[at];
   if (script === undefined || !/lastcall/i.test(script)) return [argv];

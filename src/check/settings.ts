@@ -2,7 +2,7 @@ import { given, type Figure } from '../budget/figure.ts';
 import { spotNoticeOn } from '../budget/limits.ts';
 import type { Platform } from '../budget/platform.ts';
 import { matches, type Selector } from '../lib/kubernetes/selector.ts';
-import type { Gap } from './finding.ts';
+import type { Unchecked } from './finding.ts';
 
 /** The outer limits that files cannot show. */
 export interface Settings {
@@ -21,12 +21,12 @@ export interface Limit extends Figure {
   /** False if it may not apply to the workload, or if the figure is a default. */
   certain: boolean;
   /** What else to change, other than the workload's own waits. */
-  cure: string;
+  fix: string;
 }
 
 export function spotLimit(platform: Platform | undefined, certain: boolean, why: string): Limit {
   const notice = spotNoticeOn(platform);
-  return { ...notice, source: `${notice.source}, ${why}`, certain, cure: 'keep it off spot machines' };
+  return { ...notice, source: `${notice.source}, ${why}`, certain, fix: 'keep it off spot machines' };
 }
 
 /** `labels` is absent for a workload that cannot run on a spot machine. */
@@ -34,13 +34,13 @@ export function limitsFromFlags(settings: Settings, labels: Record<string, strin
   const { nodeDeadlineMs, spot, platform } = settings;
   const limits: Limit[] = [];
   if (nodeDeadlineMs !== undefined) {
-    limits.push({ ...given(nodeDeadlineMs, '--node-deadline'), certain: true, cure: 'give the node longer' });
+    limits.push({ ...given(nodeDeadlineMs, '--node-deadline'), certain: true, fix: 'give the node longer' });
   }
   if (spot && labels && matches(spot, labels)) limits.push(spotLimit(platform, true, 'by --spot'));
   return limits;
 }
 
-export const NODE_UNKNOWN: Gap = {
+export const NODE_UNKNOWN: Unchecked = {
   what: 'how long the machine keeps running after its notice',
-  cure: 'Pass --node-deadline, --spot or --hook-timeout.',
+  fix: 'Pass --node-deadline, --spot or --hook-timeout.',
 };

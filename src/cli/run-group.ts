@@ -9,7 +9,7 @@ import { harmless } from '../lib/timeline/text.ts';
 import { firstOf } from '../run/first-of.ts';
 import type { Group } from '../run/group.ts';
 import { withSupervisor } from '../run/launch.ts';
-import type { Log } from '../run/ports.ts';
+import type { Log } from '../run/deps.ts';
 import { signalsOf } from '../run/signals.ts';
 import { openSinks, type Sinks } from '../run/sink.ts';
 import type { GroupResult } from '../run/supervisor.ts';

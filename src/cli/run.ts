@@ -6,7 +6,7 @@ import { harmless } from '../lib/timeline/text.ts';
 import type { LoadedGroupFile } from '../run/file.ts';
 import { groupOf, type Group } from '../run/group.ts';
 import { planStop } from '../run/plan.ts';
-import { obstaclesTo, startUpWarnings } from '../run/preflight.ts';
+import { startProblemsOf, startUpWarnings } from '../run/preflight.ts';
 import { worstCaseTimeline } from '../run/worst-case.ts';
 import { detectPlatform } from '../server/platform.ts';
 import { printJson, tell } from './process.ts';
@@ -52,7 +52,7 @@ async function load(command: string[], flags: RunFlags): Promise<LoadedGroupFile
   if (flags.file !== undefined)
     return (await import('../run/file.ts')).loadGroupFile(flags.file, process.env);
   const file = fileForCommand(command, flags);
-  return { file, errors: [...obstaclesTo(file, process.env)].map(([, reason]) => reason), warnings: [] };
+  return { file, errors: [...startProblemsOf(file, process.env)].map(([, reason]) => reason), warnings: [] };
 }
 
 async function predict(group: Group, title: string, flags: RunFlags): Promise<void> {

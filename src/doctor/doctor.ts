@@ -3,7 +3,7 @@ import { nomadAttributeOf, type Identity } from '../clouds/aws/api/identity.ts';
 import type { QueueAddress } from '../clouds/aws/api/queue-url.ts';
 import type { MetadataCloud } from '../clouds/metadata/cloud.ts';
 import type { OwnMachine } from '../clouds/metadata/own-machine.ts';
-import { obstaclesTo } from '../run/preflight.ts';
+import { startProblemsOf } from '../run/preflight.ts';
 import type { Client } from '../lib/kubernetes/client.ts';
 import type { Clock } from '../lib/time/clock.ts';
 import { examineCloud } from './cloud.ts';
@@ -106,7 +106,7 @@ async function examineCommand(
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
   await exam.look('command', async () => {
-    for (const [, fix] of obstaclesTo({ tasks: { command: { command } } }, env)) {
+    for (const [, fix] of startProblemsOf({ tasks: { command: { command } } }, env)) {
       exam.add([
         {
           rule: 'command',

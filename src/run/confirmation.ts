@@ -8,7 +8,7 @@ const POLL_MS = { first: 10, longest: 250 };
  * Waits for a balancer to say that a service is out, for as long as it keeps answering. Once it has
  * not answered for `silenceMs`, the service is taken to be out. `isOut` must settle by itself.
  */
-export function confirmation(
+export function waitForConfirmation(
   clock: Clock,
   isOut: () => Promise<boolean>,
   silenceMs: number,

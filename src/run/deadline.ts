@@ -8,7 +8,7 @@ import { fitToDeadline } from './fit-to-deadline.ts';
 const MOST_LISTED = 4;
 
 /** The kill timeout that each task is sure of under the group's deadline. */
-export function assuredTimeouts(group: Group): (task: Task) => number {
+export function fittedKillTimeouts(group: Group): (task: Task) => number {
   const steps = stepsOf(fitToDeadline(planStop(group), group.deadlineMs));
   const timeouts = new Map(steps.map(({ task, killTimeoutMs }) => [task, killTimeoutMs]));
   return ({ name, killTimeoutMs }) => timeouts.get(name) ?? killTimeoutMs;

@@ -5,7 +5,7 @@ import { readSource, type Source } from '../lib/input/source.ts';
 import { problemsIn, validated } from '../lib/input/validate.ts';
 import { harmless } from '../lib/timeline/text.ts';
 import { bareNumberWarnings } from './bare-numbers.ts';
-import { obstaclesTo, type Obstacle } from './preflight.ts';
+import { startProblemsOf, type StartProblem } from './preflight.ts';
 import { groupFileSchema, type GroupFile, type TaskEntry } from './schema.ts';
 import { serviceOf } from './service.ts';
 import { expandVariables } from './variables.ts';
@@ -23,12 +23,12 @@ const MOST_PROBLEMS_SHOWN = 50;
 /** Reads a group file to run it here. Throws an `InputError` if it could not run anywhere. */
 export async function loadGroupFile(path: string, env: NodeJS.ProcessEnv): Promise<LoadedGroupFile> {
   const { file: written, document } = groupFileIn(await readSource(path));
-  const { file, obstacles } = expandVariables(written, env);
+  const { file, problems } = expandVariables(written, env);
   // A program whose name lacks a variable would only be reported twice.
-  if (obstacles.length === 0) obstacles.push(...obstaclesTo(file, env));
+  if (problems.length === 0) problems.push(...startProblemsOf(file, env));
   return {
     file,
-    errors: obstacles.slice(0, MOST_PROBLEMS_SHOWN).map((it) => harmless(located(document, it).message)),
+    errors: problems.slice(0, MOST_PROBLEMS_SHOWN).map((it) => harmless(located(document, it).message)),
     warnings: bareNumberWarnings(withoutExtensions(document.value)),
   };
 }
@@ -58,7 +58,7 @@ function throwAll([first, ...others]: InputError[]): void {
   throw new InputError(first.file, first.line, lines.map(harmless).join('\n'));
 }
 
-function located(document: Document, [path, reason]: Obstacle): InputError {
+function located(document: Document, [path, reason]: StartProblem): InputError {
   return problemAt(document, path, `${formatPath(path)}: ${reason}`);
 }
 
@@ -75,7 +75,7 @@ function withoutExtensions(value: unknown, path: Path = []): unknown {
 
 const MEANINGLESS_AFTER_STOP = ['services', 'shutdown_delay', 'kill_signal', 'restart', 'restart_signal'];
 
-function* contradictions(file: GroupFile): Generator<Obstacle> {
+function* contradictions(file: GroupFile): Generator<StartProblem> {
   const tasks: [string, TaskEntry][] = Object.entries(file.tasks);
   if (tasks.every(([, task]) => task.lifecycle))
     yield [['tasks'], 'needs a main task: add one with no lifecycle'];

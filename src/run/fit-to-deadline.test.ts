@@ -11,15 +11,15 @@ const task = fc.record({
   shutdownDelayMs: ms,
   killSignal: fc.constant(''),
   killTimeoutMs: ms,
-  timeoutYields: fc.boolean(),
+  timeoutIsDefault: fc.boolean(),
 });
 const plans = fc.record({ shutdownDelayMs: ms, tasks: fc.array(task, { minLength: 1 }) }).map(planStop);
 
 const stepsOf = (plan) => plan.stages.flatMap(({ steps }) => steps);
 /** The part of each kill timeout that comes before the delays. */
 const timeoutsOf = (plan) =>
-  stepsOf(plan).map(({ killTimeoutMs, timeoutYields }) =>
-    Math.min(killTimeoutMs, timeoutYields ? LEAST_DEFAULT_TIMEOUT_MS : Infinity),
+  stepsOf(plan).map(({ killTimeoutMs, timeoutIsDefault }) =>
+    Math.min(killTimeoutMs, timeoutIsDefault ? LEAST_DEFAULT_TIMEOUT_MS : Infinity),
   );
 const delaysOf = (plan) => [plan, ...stepsOf(plan)].map(({ pause }) => pause.delayMs);
 
@@ -45,7 +45,7 @@ test('no delay is touched while a default kill timeout has more than its least',
   const property = fc.property(plans, ms, (plan, deadlineMs) => {
     const squeezed = fitToDeadline(plan, deadlineMs);
     const touched = String(delaysOf(squeezed)) !== String(delaysOf(plan));
-    const defaults = stepsOf(squeezed).filter(({ timeoutYields }) => timeoutYields);
+    const defaults = stepsOf(squeezed).filter(({ timeoutIsDefault }) => timeoutIsDefault);
     expect(touched && defaults.some(({ killTimeoutMs }) => killTimeoutMs > LEAST_DEFAULT_TIMEOUT_MS)).toBe(
       false,
     );

@@ -4,18 +4,18 @@ import { NO_PAUSE, worstCaseMs, type Pause, type Stage, type Step, type StopPlan
 /** Enough halvings to be exact to the millisecond over the longest duration. */
 const HALVINGS = 48;
 
-/** A default kill timeout yields no further, so that the last requests can finish. It is Nomad's default. */
+/** A default kill timeout is not shortened below this, so that the last requests can finish. It is Nomad's default. */
 export const LEAST_DEFAULT_TIMEOUT_MS: number = 5 * SECOND;
 
 /** How much is kept, from 0 to 1, of each kind of wait. */
 interface Shares {
-  /** What default kill timeouts have above their least. */
+  /** The part of each default kill timeout that is above the minimum. */
   slack: number;
   delays: number;
   timeouts: number;
 }
 
-const FIRST_TO_YIELD = ['slack', 'delays', 'timeouts'] as const;
+const SHRINK_ORDER = ['slack', 'delays', 'timeouts'] as const;
 
 /**
  * Fits a plan's worst case into the time there is. Default kill timeouts shrink first, then all delays by
@@ -25,7 +25,7 @@ export function fitToDeadline(plan: StopPlan, availableMs: number = Infinity): S
   if (worstCaseMs(plan) <= availableMs) return plan;
   const fits = (candidate: Shares) => worstCaseMs(scaled(plan, candidate)) <= availableMs;
   const shares = { slack: 1, delays: 1, timeouts: 1 };
-  for (const kind of FIRST_TO_YIELD) {
+  for (const kind of SHRINK_ORDER) {
     shares[kind] = 0;
     if (!fits(shares)) continue;
     shares[kind] = largest((share) => fits({ ...shares, [kind]: share }));
@@ -55,10 +55,15 @@ function largest(fits: (share: number) => boolean): number {
 function scaled(plan: StopPlan, { slack, delays, timeouts }: Shares): StopPlan {
   const shorten = (pause: Pause): Pause => {
     const delayMs = part(pause.delayMs, delays);
-    return { ...pause, withdrawMs: part(pause.withdrawMs, delays), delayMs, owedMs: pause.delayMs - delayMs };
+    return {
+      ...pause,
+      withdrawMs: part(pause.withdrawMs, delays),
+      delayMs,
+      delayCutMs: pause.delayMs - delayMs,
+    };
   };
-  const timeoutOf = ({ killTimeoutMs, timeoutYields }: Step) => {
-    const slackMs = timeoutYields ? Math.max(killTimeoutMs - LEAST_DEFAULT_TIMEOUT_MS, 0) : 0;
+  const timeoutOf = ({ killTimeoutMs, timeoutIsDefault }: Step) => {
+    const slackMs = timeoutIsDefault ? Math.max(killTimeoutMs - LEAST_DEFAULT_TIMEOUT_MS, 0) : 0;
     return part(killTimeoutMs - slackMs, timeouts) + part(slackMs, slack);
   };
   return {

@@ -8,7 +8,7 @@ export interface TaskView {
   status: number;
   endedAt: number;
   unfinished: boolean;
-  awaited: boolean;
+  waitingForPort: boolean;
 }
 
 const mains = <T extends TaskView>(tasks: readonly T[]) => tasks.filter(({ task }) => task.start === 'main');
@@ -17,8 +17,8 @@ const mains = <T extends TaskView>(tasks: readonly T[]) => tasks.filter(({ task 
 export function dueToStart<T extends TaskView>(tasks: readonly T[]): T[] {
   const pending = (start: Task['start']) =>
     tasks.filter((it) => it.state === 'pending' && it.task.start === start);
-  const awaited = tasks.filter((it) => it.awaited);
-  if (awaited.length > 0) return awaited.filter(({ state }) => state === 'pending');
+  const waitingForPort = tasks.filter((it) => it.waitingForPort);
+  if (waitingForPort.length > 0) return waitingForPort.filter(({ state }) => state === 'pending');
   if (pending('prestart').length > 0) return pending('prestart');
   if (tasks.some(({ task, state }) => task.role === 'prestart' && state !== 'done')) return [];
   return pending('main').length > 0 ? pending('main') : pending('poststart');
@@ -42,7 +42,7 @@ export function reasonToStop<T extends TaskView>(
   return work.every(({ state }) => state === 'done') ? { reason: 'the main tasks have finished' } : undefined;
 }
 
-/** The leader's, else the first failed task's. A failure that ended the group shows even beside a leader. */
+/** The leader's status, or that of the task whose failure stopped the group, or else of the first task to fail. */
 export function exitStatus(tasks: readonly TaskView[], cause: TaskView | undefined): number {
   const leader = tasks.find(({ task }) => task.role === 'leader');
   if (leader) return leader.status || (cause?.status ?? 0);

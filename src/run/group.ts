@@ -84,7 +84,7 @@ function taskOf(
     killMode: entry.kill_mode ?? file.kill_mode ?? DEFAULTS.killMode,
     port: entry.port,
     killTimeoutMs: chosenMs ?? parseDuration(DEFAULTS.killTimeout),
-    timeoutYields: chosenMs === undefined,
+    timeoutIsDefault: chosenMs === undefined,
     restart: {
       attempts: restart?.attempts ?? 0,
       delayMs: restart?.delay ?? parseDuration(DEFAULTS.restartDelay),

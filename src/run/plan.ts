@@ -19,8 +19,8 @@ export interface TaskTiming {
   killSignal: string;
   /** From the signal to SIGKILL. For a poststop task, from its start. */
   killTimeoutMs: number;
-  /** Nobody chose the kill timeout, so under a deadline it gives way before the delays do. */
-  timeoutYields?: boolean;
+  /** Under a deadline, a default kill timeout is shortened before the delays are. */
+  timeoutIsDefault?: boolean;
   services?: readonly ServiceTiming[];
 }
 
@@ -39,8 +39,8 @@ export interface Pause {
   delayMs: number;
   /** The delay was not given, so it ends as soon as the services need no more of it. */
   auto: boolean;
-  /** What a deadline has taken from the delay. Time that the withdrawal leaves unused makes up for it. */
-  owedMs?: number;
+  /** How much a deadline has shortened the delay. A quick withdrawal gives some of that back. */
+  delayCutMs?: number;
 }
 
 export interface Step {
@@ -48,7 +48,7 @@ export interface Step {
   pause: Pause;
   killSignal: string;
   killTimeoutMs: number;
-  timeoutYields?: boolean;
+  timeoutIsDefault?: boolean;
 }
 
 /** Steps that run side by side. The next stage begins when the last of them has ended. */
@@ -100,9 +100,9 @@ export function planStop(group: GroupTiming): StopPlan {
 }
 
 function stepOf(task: TaskTiming): Step {
-  const { name, role, services = [], shutdownDelayMs, killSignal, killTimeoutMs, timeoutYields } = task;
+  const { name, role, services = [], shutdownDelayMs, killSignal, killTimeoutMs, timeoutIsDefault } = task;
   const pause = role === 'poststop' ? NO_PAUSE : pauseOf(role === 'sidecar' ? services : [], shutdownDelayMs);
-  return { task: name, pause, killSignal, killTimeoutMs, timeoutYields };
+  return { task: name, pause, killSignal, killTimeoutMs, timeoutIsDefault };
 }
 
 function pauseOf(services: readonly ServiceTiming[], givenMs: number | undefined): Pause {

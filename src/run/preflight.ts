@@ -9,13 +9,13 @@ import type { GroupFile, ServiceEntry } from './schema.ts';
 import { programOf } from './shell.ts';
 
 /** The keys that lead to something that would not start, and why. */
-export type Obstacle = [path: Path, reason: string];
+export type StartProblem = [path: Path, reason: string];
 
 /** Where a program is looked for when there is no PATH. */
 const DEFAULT_PATH = '/usr/bin:/bin';
 
 /** Finds the programs and folders that are missing, so that no task starts in a group that cannot run. */
-export function* obstaclesTo(file: GroupFile, env: NodeJS.ProcessEnv): Generator<Obstacle> {
+export function* startProblemsOf(file: GroupFile, env: NodeJS.ProcessEnv): Generator<StartProblem> {
   yield* inServices(file.services, [], env);
   for (const [name, { command, cwd, env: own, services }] of Object.entries(file.tasks)) {
     const at = ['tasks', name];
@@ -49,7 +49,7 @@ function* inServices(
   services: ServiceEntry[] | undefined,
   at: string[],
   env: NodeJS.ProcessEnv,
-): Generator<Obstacle> {
+): Generator<StartProblem> {
   for (const [index, service] of (services ?? []).entries()) {
     if (service.provider !== 'exec') continue;
     for (const key of ['register', 'withdraw'] as const) {

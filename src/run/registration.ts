@@ -2,8 +2,8 @@ import type { Balancer } from './balancers/balancer.ts';
 import { messageOf } from '../lib/errors/errors.ts';
 import { retry } from '../lib/time/retry.ts';
 import { childScope, sleep, withTimeout } from '../lib/time/wait.ts';
-import { confirmation } from './confirmation.ts';
-import type { Ports } from './ports.ts';
+import { waitForConfirmation } from './confirmation.ts';
+import type { Deps } from './deps.ts';
 import type { Service } from './service.ts';
 import { waitForPort } from './wait-for-port.ts';
 
@@ -18,7 +18,7 @@ export interface Withdrawal {
 export class Registration {
   readonly service: Service;
   readonly #balancer: Balancer;
-  readonly #ports: Ports;
+  readonly #deps: Deps;
   readonly #life = new AbortController();
   /** Ends the tries of a registration when a withdrawal comes, and the other way round. */
   #intent = new AbortController();
@@ -29,10 +29,10 @@ export class Registration {
   /** Traffic may have found it. */
   #reachable = false;
 
-  constructor(service: Service, balancer: Balancer, ports: Ports) {
+  constructor(service: Service, balancer: Balancer, deps: Deps) {
     this.service = service;
     this.#balancer = balancer;
-    this.#ports = ports;
+    this.#deps = deps;
   }
 
   /** Registers the service once its port accepts connections. Safe to repeat. */
@@ -64,7 +64,7 @@ export class Registration {
       });
       return true;
     } catch (error) {
-      this.#ports.log.warn(`${this.service.name} may still be registered: ${messageOf(error)}`);
+      this.#deps.log.warn(`${this.service.name} may still be registered: ${messageOf(error)}`);
       return false;
     }
   }
@@ -78,13 +78,13 @@ export class Registration {
     const { name, entry } = this.service;
     const { host, port } = entry;
     if (port !== undefined)
-      await waitForPort(this.#ports, { host, port }, `${name} is not registered`, signal);
+      await waitForPort(this.#deps, { host, port }, `${name} is not registered`, signal);
     this.#reachable = true;
     await this.#retryCall('registered', signal, async (limit) => {
       // A withdrawal may have come while this call waited for its turn.
       if (!signal.aborted) await this.#balancer.register(limit);
     });
-    if (!signal.aborted) this.#ports.log.info(`${name} is registered`);
+    if (!signal.aborted) this.#deps.log.info(`${name} is registered`);
   }
 
   #beginWithdrawal(signal: AbortSignal): Withdrawal {
@@ -105,11 +105,11 @@ export class Registration {
 
   /** Waits until the balancer confirms the withdrawal, or for its usual time if it cannot confirm. */
   #clear(withdrawn: Promise<void>, signal: AbortSignal): Promise<void> {
-    const { clock } = this.#ports;
+    const { clock } = this.#deps;
     const figureMs = this.#reachable ? this.service.propagationMs : 0;
     const isOut = this.#balancer.isOut?.bind(this.#balancer);
     if (!isOut) return sleep(clock, figureMs, signal);
-    return confirmation(clock, () => withdrawn.then(() => this.#call(isOut)), figureMs, signal);
+    return waitForConfirmation(clock, () => withdrawn.then(() => this.#call(isOut)), figureMs, signal);
   }
 
   #retryCall(
@@ -118,7 +118,7 @@ export class Registration {
     call: (limit: AbortSignal) => Promise<void>,
     onFailure?: () => void,
   ) {
-    const { clock, log } = this.#ports;
+    const { clock, log } = this.#deps;
     let lastReason: string | undefined;
     const onError = (error: unknown) => {
       const reason = messageOf(error);
@@ -132,7 +132,7 @@ export class Registration {
   /** One call at a time, and none dropped half-way: a late registration would undo a withdrawal. */
   #call<T>(call: (limit: AbortSignal) => Promise<T>): Promise<T> {
     const result = this.#lastCall.then(() =>
-      withTimeout(this.#ports.clock, this.service.callMs, this.#life.signal, call),
+      withTimeout(this.#deps.clock, this.service.callMs, this.#life.signal, call),
     );
     this.#lastCall = result.catch(() => {});
     return result;

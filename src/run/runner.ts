@@ -2,7 +2,7 @@ import { formatDuration } from '../lib/time/duration.ts';
 import type { Outcome } from '../lib/timeline/timeline.ts';
 import type { Task } from './group.ts';
 import type { TaskLibrary } from './library-link.ts';
-import type { Ports, TaskProcesses } from './ports.ts';
+import type { Deps, TaskProcesses } from './deps.ts';
 import { statusAfter, type Exit } from './process-group.ts';
 import type { Registration } from './registration.ts';
 import { waitForPort } from './wait-for-port.ts';
@@ -32,24 +32,24 @@ export class TaskRunner {
   /** It never started, or its stop signal ended it before it could exit by itself. */
   unfinished = true;
   /** It has a `port`, which has not yet accepted a connection. */
-  awaited: boolean;
-  readonly #ports: Ports;
+  waitingForPort: boolean;
+  readonly #deps: Deps;
   readonly #onChange: () => void;
   #attempt: Attempt | undefined;
   #stopping = false;
   #restartedAt: number[] = [];
   #cancelRestart: (() => void) | undefined;
 
-  constructor(task: Task, services: readonly Registration[], ports: Ports, onChange: () => void) {
+  constructor(task: Task, services: readonly Registration[], deps: Deps, onChange: () => void) {
     this.task = task;
     this.services = services;
-    this.awaited = task.port !== undefined;
-    this.#ports = ports;
+    this.waitingForPort = task.port !== undefined;
+    this.#deps = deps;
     this.#onChange = onChange;
   }
 
   /** Its process, or one that it has forked, still runs. */
-  get present(): boolean {
+  get hasProcesses(): boolean {
     return this.#attempt !== undefined;
   }
 
@@ -68,7 +68,7 @@ export class TaskRunner {
   }
 
   start(): void {
-    const { log, launch } = this.#ports;
+    const { log, launch } = this.#deps;
     const processes = launch(this.task);
     const gone = processes.gone.then(() => {
       this.#attempt?.cancelKill?.();
@@ -98,7 +98,7 @@ export class TaskRunner {
   reset(): void {
     this.#stopping = false;
     this.state = 'pending';
-    this.awaited = this.task.port !== undefined;
+    this.waitingForPort = this.task.port !== undefined;
   }
 
   forward(signal: NodeJS.Signals): void {
@@ -121,7 +121,7 @@ export class TaskRunner {
 
   /** Waits for the whole process group, and kills it at the timeout or at an earlier one. */
   async finishWithin(timeoutMs: number): Promise<Outcome> {
-    const { clock } = this.#ports;
+    const { clock } = this.#deps;
     const attempt = this.#attempt;
     if (attempt && clock.monotonic() + timeoutMs < attempt.killAt) {
       attempt.killAt = clock.monotonic() + timeoutMs;
@@ -143,29 +143,29 @@ export class TaskRunner {
     // The server behind a wrapper is killed after the wrapper has gone, and that is no clean stop.
     if (this.state === 'stopped') this.status = statusAfter('SIGKILL');
     const who = this.state === 'running' ? this.task.name : `what ${this.task.name} left running`;
-    this.#ports.log.warn(`killed ${who}: ${reason}`);
+    this.#deps.log.warn(`killed ${who}: ${reason}`);
   }
 
   async #awaitPort(signal: AbortSignal): Promise<void> {
     const { name, port } = this.task;
-    if (port === undefined || !this.awaited) return;
-    this.#ports.log.info(`waiting for ${name} to open port ${port}`);
-    await waitForPort(this.#ports, { port }, `the other tasks are waiting for ${name}`, signal);
-    this.awaited = false;
+    if (port === undefined || !this.waitingForPort) return;
+    this.#deps.log.info(`waiting for ${name} to open port ${port}`);
+    await waitForPort(this.#deps, { port }, `the other tasks are waiting for ${name}`, signal);
+    this.waitingForPort = false;
     this.#onChange();
   }
 
   #exited({ status, description }: Exit): void {
-    const { clock, log } = this.#ports;
+    const { clock, log } = this.#deps;
     const { name, killSignal, killTimeoutMs } = this.task;
     this.#attempt?.portWait.abort();
     this.endedAt = clock.monotonic();
     this.unfinished = this.#stopping && status === statusAfter(killSignal);
     this.status = this.unfinished ? 0 : status;
     // The other tasks would wait for its port for ever.
-    if (this.awaited && !this.#stopping) this.status ||= 1;
+    if (this.waitingForPort && !this.#stopping) this.status ||= 1;
     this.state = this.#stateAfterExit();
-    const early = this.awaited ? ` before port ${this.task.port} opened` : '';
+    const early = this.waitingForPort ? ` before port ${this.task.port} opened` : '';
     log[this.status === 0 ? 'info' : 'warn'](`${name} ${description}${early}${this.#restartNote()}`);
     for (const service of this.services) service.withdraw();
     // Whatever it leaves behind is stopped as the task itself would have been.
@@ -189,7 +189,7 @@ export class TaskRunner {
   }
 
   #scheduleRestart(): void {
-    this.#cancelRestart = this.#ports.clock.after(this.task.restart.delayMs, () => this.start());
+    this.#cancelRestart = this.#deps.clock.after(this.task.restart.delayMs, () => this.start());
   }
 
   #shellHint(): string {

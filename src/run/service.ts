@@ -22,7 +22,7 @@ const CLOUD_CALL_MS = 5 * SECOND;
 export function serviceOf(entry: ServiceEntry, platform?: string, killTimeMs: number = Infinity): Service {
   const service = (what: string, callMs: number, balancer: BudgetOptions): Service => {
     const figure = autoDelay({ ...balancer, platform });
-    // A guess about the balancer must not use up the time in which the task could get its signal.
+    // A delay that is only a guess must end before the platform's SIGKILL, or the task would get no signal.
     const ms =
       figure === FIGURES.unknownPollerDelay ? Math.min(figure.ms, longestDelay(killTimeMs)) : figure.ms;
     const othersRegister = entry.provider !== 'consul' && entry.provider !== 'readiness';

@@ -3,7 +3,7 @@ import { formatDuration } from '../lib/time/duration.ts';
 import type { TimelineRecorder } from '../lib/timeline/timeline.ts';
 import { firstOf } from './first-of.ts';
 import { NO_PAUSE, planStop, worstCaseMs, type Pause, type Stage, type Step } from './plan.ts';
-import type { Ports } from './ports.ts';
+import type { Deps } from './deps.ts';
 import type { Registration } from './registration.ts';
 import type { TaskRunner } from './runner.ts';
 import { fitToDeadline, stagesWithin } from './fit-to-deadline.ts';
@@ -18,7 +18,7 @@ export interface StopRequest {
   deadlineMs?: number;
   timeline: TimelineRecorder;
   /** Cuts every delay, and skips those to come. */
-  hurry: AbortSignal;
+  skipDelays: AbortSignal;
   /** Ends the stop where it is: nothing more is signalled or started. */
   abandon: AbortSignal;
 }
@@ -26,31 +26,35 @@ export interface StopRequest {
 /** Carries out the stop plan, for a stop and for a restart alike. */
 export class Stop {
   readonly #request: StopRequest;
-  readonly #ports: Ports;
+  readonly #deps: Deps;
   readonly #endAt: number;
   readonly #runners: Map<string, TaskRunner>;
   /** Ends the waits for balancers and the delays. */
   readonly #cut: AbortSignal;
 
-  constructor(request: StopRequest, ports: Ports) {
+  constructor(request: StopRequest, deps: Deps) {
     this.#request = request;
-    this.#ports = ports;
-    this.#endAt = ports.clock.monotonic() + (request.deadlineMs ?? Infinity);
-    this.#cut = AbortSignal.any([request.hurry, request.abandon]);
+    this.#deps = deps;
+    this.#endAt = deps.clock.monotonic() + (request.deadlineMs ?? Infinity);
+    this.#cut = AbortSignal.any([request.skipDelays, request.abandon]);
     setMaxListeners(0, this.#cut);
-    const involved = request.runners.filter(({ present, task }) => present || task.role === 'poststop');
+    const involved = request.runners.filter(
+      ({ hasProcesses, task }) => hasProcesses || task.role === 'poststop',
+    );
     this.#runners = new Map(involved.map((runner) => [runner.task.name, runner]));
   }
 
   get leftMs(): number {
-    return this.#endAt - this.#ports.clock.monotonic();
+    return this.#endAt - this.#deps.clock.monotonic();
   }
 
   async run(): Promise<void> {
     const { shutdownDelayMs, services, abandon } = this.#request;
     const runners = [...this.#runners.values()];
     // A task that has just crashed may be behind a proxy that still runs, so its services count too.
-    const orphaned = this.#request.runners.filter(({ present, task }) => !present && task.role !== 'sidecar');
+    const orphaned = this.#request.runners.filter(
+      ({ hasProcesses, task }) => !hasProcesses && task.role !== 'sidecar',
+    );
     const own = [...services, ...orphaned.flatMap((runner) => runner.services)];
     const plan = planStop({
       shutdownDelayMs,
@@ -82,18 +86,18 @@ export class Stop {
     }
     runner.library?.withdraw();
     await this.#pause(pause, task, runner.services, [runner]);
-    // The library's delay runs beside ours. What the deadline cannot spare of it is waited after the signal.
+    // The library's delay began with ours. If the deadline leaves no time for the rest, it follows the signal.
     const delayMs = Math.min(runner.library?.delayLeftMs ?? 0, spareMs);
     if (delayMs > 0) await this.#pause({ ...NO_PAUSE, delayMs }, task, [], [runner]);
     if (abandon.aborted) return;
-    if (!runner.present) {
+    if (!runner.hasProcesses) {
       return timeline.mark(phase, task, WAITS.ended, runner.status === 0 ? 'done' : 'failed');
     }
     const { serving } = runner;
     const end = timeline.begin(phase, task, WAITS.signal(killSignal));
     const gone = runner.terminate(killTimeoutMs);
-    if (serving) this.#ports.log.info(`${phase}: ${killSignal} to ${task}`);
-    const outcome = await firstOf(this.#ports.clock, Infinity, abandon, gone);
+    if (serving) this.#deps.log.info(`${phase}: ${killSignal} to ${task}`);
+    const outcome = await firstOf(this.#deps.clock, Infinity, abandon, gone);
     end(outcome === 'aborted' || outcome === 'elapsed' ? 'cut' : outcome);
   }
 
@@ -104,13 +108,13 @@ export class Stop {
     candidates: readonly Registration[],
     tasks: TaskRunner[],
   ): Promise<void> {
-    const { clock, log } = this.#ports;
+    const { clock, log } = this.#deps;
     const services = candidates.filter(({ service }) => pause.services.includes(service));
     let { delayMs } = pause;
     if (services.length > 0) {
       const dueAt = clock.monotonic() + pause.withdrawMs;
       await Promise.all(services.map((it) => this.#withdraw(it, pause.withdrawMs)));
-      delayMs += Math.min(Math.max(Math.floor(dueAt - clock.monotonic()), 0), pause.owedMs ?? 0);
+      delayMs += Math.min(Math.max(Math.floor(dueAt - clock.monotonic()), 0), pause.delayCutMs ?? 0);
     }
     const serving = tasks.filter((runner) => runner.serving);
     if (delayMs === 0 || serving.length === 0 || this.#cut.aborted) return;
@@ -130,8 +134,8 @@ export class Stop {
     const { name } = registration.service;
     const end = this.#request.timeline.begin('withdraw', name, WAITS.withdraw);
     const { answered } = registration.withdraw();
-    this.#ports.log.info(`withdraw: ${name}`);
-    const worked = await firstOf(this.#ports.clock, limitMs, this.#cut, answered);
+    this.#deps.log.info(`withdraw: ${name}`);
+    const worked = await firstOf(this.#deps.clock, limitMs, this.#cut, answered);
     end(worked === true ? 'done' : worked === false ? 'failed' : 'cut');
   }
 }

@@ -8,7 +8,7 @@ import { firstOf } from './first-of.ts';
 import type { Group, Task } from './group.ts';
 import { dueToStart, exitStatus, isServing, reasonToStop, wasInterrupted } from './group-state.ts';
 import { planStop } from './plan.ts';
-import type { Ports } from './ports.ts';
+import type { Deps } from './deps.ts';
 import { statusAfter } from './process-group.ts';
 import { Registration } from './registration.ts';
 import { TaskRunner } from './runner.ts';
@@ -32,12 +32,12 @@ const RELEASE_AFTER_KILL_MS = SECOND;
 /** Runs a group from its first start to its release. */
 export class Supervisor {
   readonly #group: Group;
-  readonly #ports: Ports;
+  readonly #deps: Deps;
   readonly #services: Registration[];
   readonly #runners: TaskRunner[];
   readonly #changed: Wakeup;
   readonly #stopping = new AbortController();
-  readonly #hurrying = new AbortController();
+  readonly #skippingDelays = new AbortController();
   readonly #killing = new AbortController();
   readonly #toRestart = new Set<TaskRunner>();
   #stopRequests = 0;
@@ -46,19 +46,19 @@ export class Supervisor {
   #trigger: { signal: NodeJS.Signals; ctrlC: boolean } | undefined;
   #cause: TaskRunner | undefined;
 
-  constructor(group: Group, balancers: ReadonlyMap<Service, Balancer>, ports: Ports) {
+  constructor(group: Group, balancers: ReadonlyMap<Service, Balancer>, deps: Deps) {
     const registrations = (services: Service[]) =>
       [...balancers]
         .filter(([service]) => services.includes(service))
-        .map(([service, balancer]) => new Registration(service, balancer, ports));
+        .map(([service, balancer]) => new Registration(service, balancer, deps));
     this.#group = group;
-    this.#ports = ports;
-    this.#changed = new Wakeup(ports.clock);
+    this.#deps = deps;
+    this.#changed = new Wakeup(deps.clock);
     this.#services = registrations(group.services);
     this.#runners = group.tasks.map(
-      (task) => new TaskRunner(task, registrations(task.services), ports, () => this.#onTaskChange()),
+      (task) => new TaskRunner(task, registrations(task.services), deps, () => this.#onTaskChange()),
     );
-    setMaxListeners(0, this.#stopping.signal, this.#hurrying.signal, this.#killing.signal);
+    setMaxListeners(0, this.#stopping.signal, this.#skippingDelays.signal, this.#killing.signal);
   }
 
   async run(title: string): Promise<GroupResult> {
@@ -77,14 +77,14 @@ export class Supervisor {
 
   /** The first request stops the group, the second skips the delays, and the third kills. */
   requestStop(signal: NodeJS.Signals, { ctrlC = false }: { ctrlC?: boolean } = {}): void {
-    const { log } = this.#ports;
+    const { log } = this.#deps;
     this.#stopRequests++;
     if (!this.#stopping.signal.aborted) this.#trigger = { signal, ctrlC };
     if (ctrlC || this.#stopRequests > 1) for (const runner of this.#runners) runner.library?.skipDelay();
     if (this.#stopRequests === 1) return this.#beginStop(`got ${signal}`);
     if (this.#stopRequests === 2) {
       log.info('second signal: skipping the delays. A third signal kills every task');
-      return this.#hurrying.abort();
+      return this.#skippingDelays.abort();
     }
     this.#killing.abort();
     for (const runner of this.#runners) runner.kill('third signal');
@@ -123,16 +123,16 @@ export class Supervisor {
     const runners = [...this.#toRestart].filter(({ state }) => state !== 'pending');
     this.#toRestart.clear();
     if (runners.length === 0) return;
-    this.#ports.log.info(`restarting ${runners.map(({ task }) => task.name).join(', ')}`);
+    this.#deps.log.info(`restarting ${runners.map(({ task }) => task.name).join(', ')}`);
     for (const runner of runners) runner.expectStop();
     // A stop that comes meanwhile takes over.
     const abandon = this.#stopping.signal;
-    await this.#stopOf(runners, new TimelineRecorder(this.#ports.clock, 'restart'), abandon).run();
+    await this.#stopOf(runners, new TimelineRecorder(this.#deps.clock, 'restart'), abandon).run();
     if (!abandon.aborted) for (const runner of runners) runner.reset();
   }
 
   async #stop(title: string): Promise<GroupResult> {
-    const { clock, log } = this.#ports;
+    const { clock, log } = this.#deps;
     const { deadlineMs } = this.#group;
     const timeline = new TimelineRecorder(clock, title);
     if (deadlineMs !== undefined) timeline.deadline = clock.now() + deadlineMs;
@@ -153,18 +153,18 @@ export class Supervisor {
   #interruption(): NodeJS.Signals | undefined {
     if (!this.#trigger) return undefined;
     const { signal, ctrlC } = this.#trigger;
-    // A task that exits cleanly on SIGTERM has not said that Ctrl-C should let the next command run.
+    // Ctrl-C must stop the calling script too, even if the task then exits with status 0.
     return ctrlC || wasInterrupted(this.#group, this.#runners, signal) ? signal : undefined;
   }
 
   #stopOf(runners: TaskRunner[], timeline: TimelineRecorder, abandon: AbortSignal): Stop {
     const { shutdownDelayMs, deadlineMs } = this.#group;
     const request = { shutdownDelayMs, deadlineMs, services: this.#services, runners, timeline, abandon };
-    return new Stop({ ...request, hurry: this.#hurrying.signal }, this.#ports);
+    return new Stop({ ...request, skipDelays: this.#skippingDelays.signal }, this.#deps);
   }
 
   async #release(timeline: TimelineRecorder, leftMs: number): Promise<void> {
-    const { clock } = this.#ports;
+    const { clock } = this.#deps;
     const services = [...this.#services, ...this.#runners.flatMap((runner) => runner.services)];
     const { releaseMs } = planStop(this.#group);
     if (releaseMs > 0) {

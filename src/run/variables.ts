@@ -1,5 +1,5 @@
 import { isRecord, type Path } from '../lib/input/document.ts';
-import type { Obstacle } from './preflight.ts';
+import type { StartProblem } from './preflight.ts';
 import type { GroupFile } from './schema.ts';
 import { isScript } from './shell.ts';
 
@@ -13,15 +13,15 @@ const COMMAND_KEYS = new Set<unknown>(['command', 'register', 'withdraw']);
 export function expandVariables(
   file: GroupFile,
   inherited: NodeJS.ProcessEnv,
-): { file: GroupFile; obstacles: Obstacle[] } {
-  const obstacles: Obstacle[] = [];
+): { file: GroupFile; problems: StartProblem[] } {
+  const problems: StartProblem[] = [];
 
   function expandText(text: string, path: Path, env: NodeJS.ProcessEnv): string {
     return text.replaceAll(REFERENCE, (reference) => {
       if (reference.startsWith('$$')) return reference.slice(1);
       const result = lookUp(reference, env);
       if ('value' in result) return result.value;
-      obstacles.push([path, `${result.problem}. To keep the text as it is, write $$ for its $`]);
+      problems.push([path, `${result.problem}. To keep the text as it is, write $$ for its $`]);
       return reference;
     });
   }
@@ -52,7 +52,7 @@ export function expandVariables(
     return [name, { ...(expand(rest, path, visible) as typeof rest), env: Object.fromEntries(env) }] as const;
   });
   const services = expand(file.services, ['services'], inherited) as GroupFile['services'];
-  return { file: { ...file, services, tasks: Object.fromEntries(tasks) }, obstacles };
+  return { file: { ...file, services, tasks: Object.fromEntries(tasks) }, problems };
 }
 
 /** As in a shell: `:-` gives the default for an empty variable too, and `-` only for an unset one. */

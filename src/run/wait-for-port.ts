@@ -1,7 +1,7 @@
 import { formatDuration, SECOND } from '../lib/time/duration.ts';
 import { retry, type Backoff } from '../lib/time/retry.ts';
 import { withTimeout } from '../lib/time/wait.ts';
-import type { Ports } from './ports.ts';
+import type { Deps } from './deps.ts';
 
 const BACKOFF: Backoff = { firstMs: 10, longestMs: 200 };
 const PROBE_LIMIT_MS = SECOND;
@@ -9,7 +9,7 @@ const SLOW_START_MS = 30 * SECOND;
 
 /** Waits until the port accepts a connection. If that takes long, it warns of the `consequence`. */
 export async function waitForPort(
-  { clock, log, probePort }: Ports,
+  { clock, log, probePort }: Deps,
   { host, port }: { host?: string; port: number },
   consequence: string,
   signal: AbortSignal,

@@ -3,7 +3,7 @@ import type { Figure } from '../budget/figure.ts';
 import { FIGURES } from '../budget/figures.ts';
 
 /** No platform tells a process when it will be killed, so its default is the best guess. */
-export interface Platform {
+export interface HostingPlatform {
   name: string;
   grace: Figure;
   /** Where users change that time. */
@@ -11,7 +11,7 @@ export interface Platform {
 }
 
 /** By a variable that each one sets. Knative sets Cloud Run's too, so Kubernetes comes first. */
-const PLATFORMS: Record<string, Platform> = {
+const PLATFORMS: Record<string, HostingPlatform> = {
   KUBERNETES_SERVICE_HOST: {
     name: 'Kubernetes',
     grace: FIGURES.podGrace,
@@ -27,13 +27,13 @@ const PLATFORMS: Record<string, Platform> = {
   DYNO: { name: 'Heroku', grace: FIGURES.herokuGrace },
 };
 
-const DOCKER: Platform = {
+const DOCKER: HostingPlatform = {
   name: 'Docker',
   grace: FIGURES.dockerStopTimeout,
   setting: "the container's stop timeout (stop_grace_period in Compose)",
 };
 
-export function detectPlatform(environment: NodeJS.ProcessEnv): Platform | undefined {
+export function detectPlatform(environment: NodeJS.ProcessEnv): HostingPlatform | undefined {
   const found = Object.entries(PLATFORMS).find(([variable]) => environment[variable]);
   if (found) return found[1];
   const inContainer = existsSync('/.dockerenv') || existsSync('/run/.containerenv');

@@ -3,14 +3,14 @@ import { BUDGET_VARIABLES, budgetFromEnvironment } from '../budget/environment.t
 import { FIGURES } from '../budget/figures.ts';
 import { formatDuration, SECOND } from '../lib/time/duration.ts';
 import { toMilliseconds, type ShutdownOptions } from './options.ts';
-import type { Platform } from './platform.ts';
+import type { HostingPlatform } from './platform.ts';
 import type { RunLink } from './run-link.ts';
 import { lessMargin, longestDelay, type Waits } from './schedule.ts';
 
 export interface Context {
   environment: NodeJS.ProcessEnv;
   hasServer: boolean;
-  platform?: Platform;
+  platform?: HostingPlatform;
   /** Set under `lastcall run`. */
   run?: RunLink;
 }
@@ -21,7 +21,7 @@ export interface ChosenWaits extends Waits {
   likelyKill?: LikelyKill;
 }
 
-/** The platform's default kill time. The user may have raised it, so it can shorten a delay but never cuts a request. */
+/** The platform's default kill time. The user may have raised it, so it limits the default delay but no request. */
 export interface LikelyKill {
   afterMs: number;
   /** To show if work is still unfinished as that time nears. */
@@ -91,7 +91,7 @@ function fitTimeout(passedMs: number | undefined, roomMs: number): number {
   return Math.min(passedMs ?? Infinity, lessMargin(roomMs));
 }
 
-function withAdvice(waits: ChosenWaits, { name, grace, setting }: Platform): ChosenWaits {
+function withAdvice(waits: ChosenWaits, { name, grace, setting }: HostingPlatform): ChosenWaits {
   const kill = `${name} kills a process ${formatDuration(grace.ms)} after its signal`;
   const fact = setting ? `${kill} by default` : kill;
   const fix = setting ? `. For more time, raise ${setting} and set ${BUDGET_VARIABLES.graceMs} to match` : '';

@@ -3,7 +3,7 @@ import { counted } from '../lib/timeline/text.ts';
 import { statusAfter } from '../run/process-group.ts';
 import type { Exchange } from './load.ts';
 import type { Failure } from './request.ts';
-import type { Observation, TrialOptions } from './trial.ts';
+import type { ObservedStop, TrialOptions } from './trial.ts';
 
 export interface Problem {
   /** For programs. docs/verify.md lists them. */
@@ -12,19 +12,19 @@ export interface Problem {
   fix: string;
 }
 
-/** What fails this close to the exit is put down to the exit. */
+/** A request that fails this close to the exit is blamed on the exit. */
 const AT_EXIT_MS = 250;
 /** A program that dies of the signal later than this has handled it, and then raised it again. */
 const NO_HANDLER_MS = 750;
 const JUST_SENT_MS = 100;
 
 /** Names the causes of what was lost. There is at least one whenever a request failed or a process was killed. */
-export function findProblems(seen: Observation, options: TrialOptions): Problem[] {
+export function findProblems(seen: ObservedStop, options: TrialOptions): Problem[] {
   const finders = [notStopped, lostRequests, serverErrors, readinessStaysUp];
   return finders.flatMap((find) => [...find(seen, options)]);
 }
 
-function* notStopped(seen: Observation, options: TrialOptions): Generator<Problem> {
+function* notStopped(seen: ObservedStop, options: TrialOptions): Generator<Problem> {
   const { name, stopSignal, graceMs } = options;
   const { killed, wasShell, stillListening, leftBehind, exit } = seen;
   const diedOfSignal = exit.status === statusAfter(stopSignal);
@@ -65,7 +65,7 @@ function* notStopped(seen: Observation, options: TrialOptions): Generator<Proble
   }
 }
 
-function* lostRequests(seen: Observation, options: TrialOptions): Generator<Problem> {
+function* lostRequests(seen: ObservedStop, options: TrialOptions): Generator<Problem> {
   const { name, stopSignal, lateMs } = options;
   const { signalledAt, exitedAt, killed, exit } = seen;
   const noHandler = exit.status === statusAfter(stopSignal) && exitedAt - signalledAt < NO_HANDLER_MS;
@@ -77,7 +77,7 @@ function* lostRequests(seen: Observation, options: TrialOptions): Generator<Prob
     failure === 'cut' && endedAt - sentAt >= JUST_SENT_MS;
   const dropped = failedWith(seen, 'reset', 'cut').filter((it) => !closesPort || wasStarted(it));
   const early = dropped.filter((it) => !nearExit(it));
-  // What was already happening before the exit is not put down to the exit.
+  // What was already happening before the exit is not blamed on the exit.
   const isNew = ({ failure, reused }: Exchange) =>
     !early.some((it) => it.failure === failure && it.reused === reused);
   const delay = formatDuration(lateMs);
@@ -116,13 +116,13 @@ function* lostRequests(seen: Observation, options: TrialOptions): Generator<Prob
 }
 
 /** A request that is sent just as its connection closes is lost, even if none of ours happened to be. */
-function closesIdleConnections({ idleClosedAt, signalledAt, exitedAt }: Observation, options: TrialOptions) {
+function closesIdleConnections({ idleClosedAt, signalledAt, exitedAt }: ObservedStop, options: TrialOptions) {
   const [first] = idleClosedAt;
   if (first === undefined || first < signalledAt) return false;
   return first < Math.min(signalledAt + options.lateMs, exitedAt) - AT_EXIT_MS;
 }
 
-function* serverErrors(seen: Observation, { name, stopSignal }: TrialOptions): Generator<Problem> {
+function* serverErrors(seen: ObservedStop, { name, stopSignal }: TrialOptions): Generator<Problem> {
   const first = seen.exchanges.find(({ failure }) => failure === '5xx');
   if (!first) return;
   yield {
@@ -132,7 +132,7 @@ function* serverErrors(seen: Observation, { name, stopSignal }: TrialOptions): G
   };
 }
 
-function* readinessStaysUp(seen: Observation, options: TrialOptions): Generator<Problem> {
+function* readinessStaysUp(seen: ObservedStop, options: TrialOptions): Generator<Problem> {
   const { name, stopSignal, readinessUrl, lateMs } = options;
   const { readinessFailedAt = Infinity, signalledAt } = seen;
   if (!readinessUrl || lateMs <= AT_EXIT_MS || readinessFailedAt < signalledAt + lateMs - AT_EXIT_MS) return;
@@ -146,7 +146,7 @@ function* readinessStaysUp(seen: Observation, options: TrialOptions): Generator<
 }
 
 /** Leaves out what verify's own kill cut off. */
-export function failedWith(seen: Observation, ...kinds: Failure[]): Exchange[] {
+export function failedWith(seen: ObservedStop, ...kinds: Failure[]): Exchange[] {
   const killedAt = seen.killed || seen.leftBehind.length > 0 ? seen.endedAt : Infinity;
   return seen.exchanges.filter((it) => it.failure && kinds.includes(it.failure) && it.endedAt < killedAt);
 }

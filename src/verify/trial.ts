@@ -31,14 +31,14 @@ export interface TrialDeps {
 }
 
 /** What one stop looked like from outside. Times are on the monotonic clock, except `startedAt`. */
-export interface Observation {
+export interface ObservedStop {
   startedAt: number;
   signalledAt: number;
   exit: Exit;
   exitedAt: number;
   /** It was still running at the end of the grace period. */
   killed: boolean;
-  /** When verify killed whatever was left. What failed after that is no news of the command. */
+  /** When verify killed whatever was left. A request that failed after that is not the command's fault. */
   endedAt: number;
   /** The command was a shell with children when it got the signal. */
   wasShell: boolean;
@@ -63,7 +63,7 @@ const CHILD_EXIT_MS = SECOND;
 const POLL_MS = 50;
 
 /** Starts the command, stops it under load, and leaves nothing of it running. */
-export async function runTrial(options: TrialOptions, deps: TrialDeps): Promise<Observation> {
+export async function runTrial(options: TrialOptions, deps: TrialDeps): Promise<ObservedStop> {
   for (const url of [options.url, options.readinessUrl]) if (url) await requireClosedPort(url, deps.signal);
   const scope = childScope(deps.signal);
   const trial = new Trial(options, { ...deps, signal: scope.signal });
@@ -91,7 +91,7 @@ class Trial {
     this.#descendants = pid === undefined ? undefined : new Descendants(pid);
   }
 
-  async run(): Promise<Observation> {
+  async run(): Promise<ObservedStop> {
     const { name, url, readinessUrl, stopSignal, lateMs, graceMs, startTimeoutMs } = this.#options;
     const { clock, log, signal } = this.#deps;
     const processes = this.#processes;

@@ -7,7 +7,7 @@ import type { Outcome, Phase, Span, Timeline } from '../lib/timeline/timeline.ts
 import { statusAfter } from '../run/process-group.ts';
 import { failedWith, findProblems, type Problem } from './problems.ts';
 import { FAILURES, type Failure } from './request.ts';
-import type { Observation, TrialOptions } from './trial.ts';
+import type { ObservedStop, TrialOptions } from './trial.ts';
 
 /** The waits to set, in whole seconds. They add up as in `lastcall budget`. */
 export type Suggestion = Omit<Budget, 'terms'>;
@@ -31,7 +31,7 @@ export interface Verdict {
 /** Readiness that fails sooner than this has failed at once. */
 const AT_ONCE_MS = 500;
 
-export function judge(seen: Observation, options: TrialOptions): Verdict {
+export function judge(seen: ObservedStop, options: TrialOptions): Verdict {
   const problems = findProblems(seen, options);
   const total = (kind: Failure) => seen.exchanges.filter(({ failure }) => failure === kind).length;
   return {
@@ -49,7 +49,7 @@ export function judge(seen: Observation, options: TrialOptions): Verdict {
   };
 }
 
-function* notesOn(seen: Observation, { name, stopSignal, lateMs }: TrialOptions): Generator<string> {
+function* notesOn(seen: ObservedStop, { name, stopSignal, lateMs }: TrialOptions): Generator<string> {
   const { exchanges, exit, killed, signalledAt } = seen;
   const rejected = exchanges.find(({ status = 0 }) => status >= 300 && status < 500);
   if (rejected)
@@ -62,7 +62,7 @@ function* notesOn(seen: Observation, { name, stopSignal, lateMs }: TrialOptions)
   }
 }
 
-function suggest(seen: Observation, { lateMs }: TrialOptions): Suggestion {
+function suggest(seen: ObservedStop, { lateMs }: TrialOptions): Suggestion {
   const { signalledAt, exitedAt, exchanges, readinessFailedAt = signalledAt } = seen;
   const roundUp = (ms: number) => wholeSeconds(ms) * SECOND;
   // A balancer that polls starts counting only when readiness fails.
@@ -78,7 +78,7 @@ function suggest(seen: Observation, { lateMs }: TrialOptions): Suggestion {
   return { delayMs, inFlightMs, marginMs, graceMs: delayMs + inFlightMs + marginMs };
 }
 
-function timelineOf(seen: Observation, options: TrialOptions): Timeline {
+function timelineOf(seen: ObservedStop, options: TrialOptions): Timeline {
   const { name, stopSignal, lateMs, graceMs } = options;
   const { signalledAt, exitedAt, endedAt, killed, leftBehind, readinessFailedAt } = seen;
   const spans: Span[] = [];

@@ -18,7 +18,7 @@ export interface AdmittedPod {
   addedDelay?: GuardDelay;
 }
 
-/** `workload` is the linked one, or a changed copy of it. */
+/** Applies those webhooks to the linked workload, or to a changed copy of it. */
 export function admit(workload: Workload, linked: Linked): AdmittedPod {
   const { namespace, services, trafficIndex, settingsOf } = linked;
   const meshed = withInjectedProxies(workload, namespace);

@@ -13,7 +13,7 @@ export const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
 const OF_MESHES =
   /^(?:(?:proxy|sidecar)\.istio\.io|(?:config\.(?:\w+\.)?)?linkerd\.io|consul\.hashicorp\.com|dapr\.io)\//;
 
-export function bearsOnStop(key: string): boolean {
+export function affectsStop(key: string): boolean {
   return (
     key.startsWith('lastcall/') || key === SAFE_TO_EVICT || key === DO_NOT_DISRUPT || OF_MESHES.test(key)
   );

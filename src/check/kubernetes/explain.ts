@@ -9,7 +9,7 @@ import {
   type Timeline,
 } from '../../lib/timeline/timeline.ts';
 import type { StopContext } from './rules/context.ts';
-import { writeGrace } from './rules/grace.ts';
+import { formatGrace } from './rules/grace.ts';
 import type { ContainerStop } from './stop.ts';
 
 /** The waits of one pod's stop, laid against the grace period and the limits around it. */
@@ -22,7 +22,7 @@ export function podTimeline({ linked, admitted, limits }: StopContext): Timeline
   );
   const spans = [...traffic, ...stop.containers.flatMap((container) => spansOf(container, graceMs))];
   const deadlineMs = Math.min(graceMs, ...limits.filter(({ certain }) => certain).map(({ ms }) => ms));
-  const kill = span('release', 'grace period', `SIGKILL at ${writeGrace(admitted)}`, graceMs, 0);
+  const kill = span('release', 'grace period', `SIGKILL at ${formatGrace(admitted)}`, graceMs, 0);
   // A limit beyond the end of the picture would squash it.
   const endMs = Math.max(graceMs, endOf({ spans }));
   const near = new Map(limits.filter(({ ms }) => ms <= endMs).map(({ source, ms }) => [source, ms]));

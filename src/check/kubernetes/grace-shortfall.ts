@@ -24,7 +24,7 @@ export function graceShortfall(stop: PodStop, graceMs: number): GraceShortfall |
 function waitsTooLong(containers: ContainerStop[], graceMs: number): GraceShortfall | undefined {
   const late = containers.filter(({ endMs }) => endMs > graceMs);
   const worst = highest(late, ({ endMs }) => endMs);
-  // A helper that sleeps on only so as to go last loses nothing by being killed.
+  // A proxy or log shipper that sleeps only in order to stop last loses nothing by being killed.
   const losesWork = ({ parts, helper, timeouts, container }: ContainerStop) =>
     allGiven(parts) &&
     (!helper || timeouts !== undefined) &&
@@ -34,13 +34,13 @@ function waitsTooLong(containers: ContainerStop[], graceMs: number): GraceShortf
 
 /** The known waits fit, but leave next to nothing for a container whose own need is not known. */
 function nothingLeft(containers: ContainerStop[], graceMs: number): GraceShortfall | undefined {
-  const starved = containers.filter(
+  const leftTooLittle = containers.filter(
     ({ timeouts, endMs }) => timeouts === undefined && endMs > 0 && graceMs - endMs < FIGURES.margin.ms,
   );
   const isCutOff = ({ endMs, parts, helper, container }: ContainerStop) =>
     endMs === graceMs && allGiven(parts) && !helper && !container.nativeSidecar;
-  // A grace period that was made short on purpose is not starved by a sleep of under half of it.
-  const worst = starved.find(isCutOff) ?? starved.find(({ endMs }) => endMs * 2 > graceMs);
+  // A grace period may be short on purpose, so waits that take under half of it are not reported.
+  const worst = leftTooLittle.find(isCutOff) ?? leftTooLittle.find(({ endMs }) => endMs * 2 > graceMs);
   return worst && { kind: 'nothing left', worst, certain: isCutOff(worst) };
 }
 

@@ -80,7 +80,7 @@ function wantedDelay(
     written === undefined ? undefined : `${SHUTDOWN_DELAY} is not a duration such as 20s, and was ignored`;
 
   const paths = services.flatMap((service) => [...pathsTo(service, index), clusterPathTo(service)]);
-  // A hook that cannot be measured stays the container's own affair. Other unknown waits get the sleep too.
+  // A hook of unknown length is trusted to wait long enough. A container with no hook is not.
   const missing = missingDelays(paths, stop).find(
     ({ uncertain, server }) => !(uncertain && server.container.hook),
   );

@@ -6,16 +6,7 @@ import { highest } from '../collections.ts';
 import { DO_NOT_DISRUPT, SAFE_TO_EVICT } from './annotations.ts';
 import { identity, nearestCopies, nearestCopy } from './copies.ts';
 import { LabelIndex } from './label-index.ts';
-import type {
-  Autoscaler,
-  ConfigMap,
-  Container,
-  DisruptionBudget,
-  Manifests,
-  Named,
-  TextMap,
-  Workload,
-} from './model.ts';
+import type { Autoscaler, ConfigMap, Container, Pdb, Manifests, Named, TextMap, Workload } from './model.ts';
 import { spotOfPool, spotPartOf } from './placement.ts';
 import type { Namespace, Service, TrafficPath } from './traffic/model.ts';
 import { pathsTo } from './traffic/paths.ts';
@@ -29,7 +20,7 @@ export interface Linked {
   /** From outside the cluster. */
   paths: TrafficPath[];
   trafficIndex: TrafficIndex;
-  budgets: DisruptionBudget[];
+  pdbs: Pdb[];
   /** What a budget with this workload's own selector would cover. */
   neighbours: () => Linked[];
   autoscaler?: Autoscaler;
@@ -45,22 +36,22 @@ export interface Linked {
   rescaled: boolean;
 }
 
-export interface BudgetSelection {
-  budget: DisruptionBudget;
+export interface PdbSelection {
+  pdb: Pdb;
   selected: Linked[];
   patched: boolean;
 }
 
 export interface Links {
   workloads: Linked[];
-  selections: BudgetSelection[];
+  selections: PdbSelection[];
 }
 
 /** Follows each workload outward: to its Services, what is in front of those, its budgets and its autoscaler. */
 export function link(manifests: Manifests, platform: Platform | undefined): Links {
-  const { traffic, autoscalers, configMaps, budgets } = manifests;
+  const { traffic, autoscalers, configMaps, pdbs } = manifests;
   const all = [...manifests.workloads, ...manifests.podsByOwner.values()];
-  settleNamespaces([...all, ...traffic, ...budgets, ...autoscalers, ...configMaps]);
+  fillInNamespaces([...all, ...traffic, ...pdbs, ...autoscalers, ...configMaps]);
 
   const trafficIndex = new TrafficIndex();
   trafficIndex.platform = platform;
@@ -81,7 +72,7 @@ export function link(manifests: Manifests, platform: Platform | undefined): Link
       services: [],
       paths: [],
       trafficIndex,
-      budgets: [],
+      pdbs: [],
       neighbours: () =>
         select({ ...workload, selector: fromLabelSelector({ matchLabels: workload.selectorLabels }) }),
       autoscaler: nearestCopy(workload, scalers.get(identity(workload))),
@@ -106,12 +97,12 @@ export function link(manifests: Manifests, platform: Platform | undefined): Link
       target.paths.push(...paths);
     }
   }
-  const versions = groupBy(budgets, ({ name }) => name);
-  const selections = budgets.map((budget) => {
-    const selected = select(budget);
-    for (const target of selected) target.budgets.push(budget);
-    const restated = (versions.get(budget.name)?.length ?? 0) > 1;
-    return { budget, selected, patched: restated && patched.has(`${budget.kind}/${budget.name}`) };
+  const versions = groupBy(pdbs, ({ name }) => name);
+  const selections = pdbs.map((pdb) => {
+    const selected = select(pdb);
+    for (const target of selected) target.pdbs.push(pdb);
+    const restated = (versions.get(pdb.name)?.length ?? 0) > 1;
+    return { pdb, selected, patched: restated && patched.has(`${pdb.kind}/${pdb.name}`) };
   });
   return { workloads: [...linked.values()], selections };
 }
@@ -149,7 +140,7 @@ function withoutOwned({ workloads, podsByOwner }: Manifests): Workload[] {
 }
 
 /** Charts often name the namespace on some objects only. The others go where most of their neighbours do. */
-function settleNamespaces(objects: Named[]): void {
+function fillInNamespaces(objects: Named[]): void {
   if (objects.every(({ namespace }) => namespace !== '')) return;
   for (const placeOf of [({ file }: Named) => file, ({ file }: Named) => dirname(file)]) {
     for (const neighbours of groupBy(objects, placeOf).values()) {

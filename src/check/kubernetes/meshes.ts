@@ -71,21 +71,21 @@ function istio(
   namespace: Namespace | undefined,
 ): InjectedProxy | undefined {
   const ofNamespace = namespace?.labels['istio-injection'];
-  const ofPod = switchOf(labels[ISTIO_INJECT] ?? annotations[ISTIO_INJECT]);
+  const ofPod = booleanOf(labels[ISTIO_INJECT] ?? annotations[ISTIO_INJECT]);
   const revision = labels['istio.io/rev'] ?? namespace?.labels['istio.io/rev'];
   const wanted = ofPod ?? (ofNamespace === 'enabled' || revision !== undefined);
   if (!wanted || ofNamespace === 'disabled' || hostNetwork) return undefined;
   const config = annotations[ISTIO_CONFIG] ?? '';
   return {
     name: 'istio-proxy',
-    native: switchOf(annotations[ISTIO_NATIVE]),
+    native: booleanOf(annotations[ISTIO_NATIVE]),
     nativeAnnotation: ISTIO_NATIVE,
     waits: istioWaits(config, {}),
     annotationFor: (seconds) => [ISTIO_CONFIG, withIstioDrain(config, `${seconds}s`)],
   };
 }
 
-/** Istio's proxy serves on for its drain, and then exits whatever is in flight. */
+/** Istio's proxy keeps serving for its drain duration, and then exits whatever is in flight. */
 export function istioWaits(config: string, env: TextMap): Waits {
   const all = `${config} ${env.PROXY_CONFIG ?? ''}`;
   const untilIdle = /EXIT_ON_ZERO_ACTIVE_CONNECTIONS\W+true/.test(all);
@@ -116,7 +116,7 @@ function linkerd(
   const grace = figureOf(setting(LINKERD_GRACE), LINKERD_GRACE);
   return {
     name: 'linkerd-proxy',
-    native: switchOf(LINKERD_NATIVE.map(setting).find((value) => value !== undefined)),
+    native: booleanOf(LINKERD_NATIVE.map(setting).find((value) => value !== undefined)),
     nativeAnnotation: LINKERD_NATIVE[0],
     sleep: sleepMs ? given(sleepMs, 'proxy-wait-before-exit-seconds') : undefined,
     waits: { timeouts: grace && [grace] },
@@ -146,12 +146,12 @@ function dapr({ annotations }: Workload): InjectedProxy | undefined {
   const grace = figureOf(annotations[DAPR_GRACE], DAPR_GRACE);
   return {
     name: 'daprd',
-    native: switchOf(annotations['dapr.io/enable-native-sidecar']),
+    native: booleanOf(annotations['dapr.io/enable-native-sidecar']),
     waits: { delay: figureOf(annotations[DAPR_BLOCK], DAPR_BLOCK), timeouts: grace && [grace] },
     annotationFor: (seconds) => [DAPR_BLOCK, `${seconds}s`],
   };
 }
 
-function switchOf(value: string | undefined): boolean | undefined {
+function booleanOf(value: string | undefined): boolean | undefined {
   return value === undefined ? undefined : value === 'true';
 }

@@ -7,7 +7,7 @@ import type { Taint } from '../../lib/kubernetes/objects.ts';
 import type { Selector } from '../../lib/kubernetes/selector.ts';
 import type { GroupFile } from '../../run/schema.ts';
 import type { Line, Subject } from '../finding.ts';
-import type { Holder } from '../holds.ts';
+import type { TerminationHandler } from '../holds.ts';
 import type { Limit } from '../settings.ts';
 import type { InjectedProxy } from './meshes.ts';
 import type { Hook } from './prestop.ts';
@@ -19,12 +19,12 @@ export type TextMap = Record<string, string>;
 export interface Named extends Subject {
   kind: string;
   name: string;
-  /** Empty until `settleNamespaces`, if none is written. */
+  /** Empty until `fillInNamespaces`, if none is written. */
   namespace: string;
 }
 
 /** A value that the manifest may leave to its default. */
-export interface Setting {
+export interface NumberField {
   value: number;
   written: boolean;
   line: Line;
@@ -49,7 +49,7 @@ export interface Container {
   /** Its `command` and then its `args`. Only for a known program. */
   argv: string[];
   commandLength?: number;
-  /** Only the variables that bear on its stop. */
+  /** Only the variables that affect its stop. */
   env: TextMap;
   envReferences?: { name: string; configMap: string; key: string }[];
   /** The names of those that it takes settings from. */
@@ -97,11 +97,11 @@ export interface Workload extends Named {
   labels: TextMap;
   /** The `matchLabels` of its own selector. */
   selectorLabels: TextMap;
-  /** The pod's, over the workload's own. Only those that bear on its stop. */
+  /** The pod's, over the workload's own. Only those that affect its stop. */
   annotations: TextMap;
-  graceMs: Setting;
+  graceMs: NumberField;
   /** Absent where the kind has no such field. */
-  replicas?: Setting;
+  replicas?: NumberField;
   /** How many pods this stands for, if it was read from pods. */
   pods?: number;
   /** Its controller, as `Kind/name`. */
@@ -131,12 +131,12 @@ export interface Amount {
   percent: boolean;
 }
 
-export interface DisruptionBudget extends Named {
+export interface Pdb extends Named {
   selector: Selector;
   minAvailable?: Amount;
   maxUnavailable?: Amount;
   amountLine: Line;
-  /** An operator made it, and may open it when a drain begins. */
+  /** An operator made it, and may loosen it when a drain begins. */
   managed: boolean;
   /** The cluster has counted pods for it. */
   seenPods: boolean;
@@ -168,7 +168,7 @@ export interface Pool {
 
 /** Finished pods are deleted after this long. */
 export interface Cleanup extends Named {
-  afterMs: Setting;
+  afterMs: NumberField;
   field: string;
 }
 
@@ -178,7 +178,7 @@ export class Manifests {
   readonly podsByOwner = new Map<string, Workload>();
   /** Services, what stands in front of them, and namespaces. */
   readonly traffic: TrafficObject[] = [];
-  readonly budgets: DisruptionBudget[] = [];
+  readonly pdbs: Pdb[] = [];
   readonly autoscalers: Autoscaler[] = [];
   readonly configMaps: ConfigMap[] = [];
   readonly cleanups: Cleanup[] = [];
@@ -194,7 +194,7 @@ export class Manifests {
   readonly boundAccounts = new Set<string>();
   readonly nodeAutoscalers = new Set<'Karpenter' | 'cluster-autoscaler'>();
   readonly pools: Pool[] = [];
-  readonly holders: Holder[] = [];
+  readonly handlers: TerminationHandler[] = [];
   readonly hookTimeouts: Figure[] = [];
   /** What drains nodes here and shortens the grace period of their pods. */
   readonly graceCaps: (Limit & { byAutoscaler: boolean })[] = [];

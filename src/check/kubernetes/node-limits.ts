@@ -16,13 +16,13 @@ export class NodeLimits {
     this.#settings = settings;
     this.#manifests = manifests;
     this.#holds = holds;
-    // A pool stands for its own nodes.
+    // A Node whose NodePool is in the input adds nothing to it.
     const { pools } = manifests;
-    const described = new Set(
+    const describedPools = new Set(
       pools.flatMap((pool) => (pool.open ? (pool.labels.get(KARPENTER_POOL) ?? []) : [])),
     );
     this.#pools = pools.filter(
-      ({ open, labels }) => open || !described.has(labels.get(KARPENTER_POOL)?.[0] ?? ''),
+      ({ open, labels }) => open || !describedPools.has(labels.get(KARPENTER_POOL)?.[0] ?? ''),
     );
   }
 
@@ -51,7 +51,7 @@ export class NodeLimits {
     return limits;
   }
 
-  /** The pod may meet the limits of any pool that it can run in, and is sure to meet the loosest. */
+  /** The limits of every pool that can run the pod may apply. The longest is certain, since no pool allows more. */
   #limitsAt(placement: Placement): Limit[] {
     const { platform } = this.#settings;
     const demand = demandedSpot(placement);
@@ -69,13 +69,9 @@ export class NodeLimits {
     const possible = new Map(
       limitsByPool.flat().map((limit) => [limit.source, { ...limit, certain: false }]),
     );
-    const sure = limitsByPool.map((limits) =>
-      highest(
-        limits.filter((it) => it.certain),
-        ({ ms }) => -ms,
-      ),
-    );
-    const loosest = highest(sure, (limit) => limit?.ms ?? Infinity);
+    const certainByPool = limitsByPool.map((limits) => limits.filter(({ certain }) => certain));
+    const shortestByPool = certainByPool.map((limits) => highest(limits, ({ ms }) => -ms));
+    const loosest = highest(shortestByPool, (limit) => limit?.ms ?? Infinity);
     return [...asked, ...(loosest ? [loosest] : []), ...possible.values()];
   }
 }

@@ -25,9 +25,10 @@ export interface Spot {
 }
 
 export function spotOfPool({ labels }: Pool): Spot | undefined {
-  const [key = '', , platform] =
-    SPOT_LABELS.find(([label, value]) => labels.get(label)?.includes(value)) ?? [];
-  return key ? { only: labels.get(key)?.length === 1, platform } : undefined;
+  const found = SPOT_LABELS.find(([key, value]) => labels.get(key)?.includes(value));
+  if (!found) return undefined;
+  const [key, , platform] = found;
+  return { only: labels.get(key)?.length === 1, platform };
 }
 
 /** A NodePool may make other machines too, which a pod that keeps off spot can still use. */

@@ -8,7 +8,7 @@ import { isMetricsPort, requestPaths } from './traffic/paths.ts';
 export const isJob = ({ workload }: Linked): boolean =>
   workload.kind === 'Job' || workload.kind === 'CronJob';
 
-export const writeAmount = ({ value, percent }: Amount): string => `${value}${percent ? '%' : ''}`;
+export const formatAmount = ({ value, percent }: Amount): string => `${value}${percent ? '%' : ''}`;
 
 export interface PodCount {
   pods: number;
@@ -41,13 +41,13 @@ export function servesRequests({ workload, paths, services }: Linked): boolean {
   return workload.containers.some(({ ports }) => ports.length > 0 && !ports.some(isMetricsPort));
 }
 
-/** Not so a controller that is reached only from inside the cluster, which catches up after a gap. */
+/** False for a controller that is reached only from inside the cluster: it catches up after an outage. */
 export const takesUsersRequests = ({ paths, usesApi }: Linked): boolean => paths.length > 0 || !usesApi;
 
 /** Whether its own rollout starts a pod before it stops one. A drain goes by the same limit. */
 export function allowsSurge({ kind, rollout }: Workload): boolean {
   const { type, maxSurge } = rollout;
-  const rollingUpdate = maxSurge && { maxSurge: maxSurge.percent ? writeAmount(maxSurge) : maxSurge.value };
+  const rollingUpdate = maxSurge && { maxSurge: maxSurge.percent ? formatAmount(maxSurge) : maxSurge.value };
   return kind !== 'StatefulSet' && deploymentLimits(1, { type, rollingUpdate }).maxSurge > 0;
 }
 
@@ -75,7 +75,7 @@ export function overlapsInRollout(linked: Linked): boolean {
   return !isAlone || allowsSurge(workload);
 }
 
-/** Its owner has no scale, so one of its pods keeps a budget from counting any. */
+/** Its owner has no scale, so a PDB that selects one of its pods cannot count them. */
 export const isUnscalable = (linked: Linked): boolean =>
   isJob(linked) || linked.workload.kind === 'DaemonSet';
 

@@ -3,7 +3,7 @@ import type { Source } from '../../lib/input/source.ts';
 import { blocksOf, type Block } from './hcl/parse.ts';
 import { resolverFor, type Resolve } from './hcl/variables.ts';
 
-// What bears on a stop, from its name in HCL to its name in the API's JSON.
+// What affects a stop, from its name in HCL to its name in the API's JSON.
 const namesOf = (names: Record<string, string>) => new Map(Object.entries(names));
 const ATTRIBUTES = namesOf({
   name: 'Name',
@@ -40,7 +40,7 @@ const SINGLES = namesOf({
 });
 /** These keep their own keys. Each can also be written as an attribute, `env = { ... }`. */
 const MAPPINGS = namesOf({ meta: 'Meta', env: 'Env', config: 'Config' });
-const BEARS_ON_STOP = new Set(['group', 'task', 'service', 'lifecycle']);
+const AFFECTS_STOP = new Set(['group', 'task', 'service', 'lifecycle']);
 
 type Json = Record<string, unknown>;
 
@@ -70,7 +70,7 @@ export function jobsIn(source: Source, root: Block): Document[] {
     else if (single) json[single] ??= convert(block);
     else if (mapping) json[mapping] ??= mappingOf(block, resolve);
     else if (type === 'volume') ((json.Volumes ??= {}) as Json)[labels[0] ?? ''] = convert(block);
-    else if (type === 'dynamic' && BEARS_ON_STOP.has(labels[0] ?? '')) json.Generated = true;
+    else if (type === 'dynamic' && AFFECTS_STOP.has(labels[0] ?? '')) json.Generated = true;
   }
 
   function offsetOf(job: Json, path: Path): number {

@@ -3,7 +3,7 @@ import { FIGURES } from '../../budget/figures.ts';
 import { worstCaseMs } from '../../run/plan.ts';
 import { highest } from '../collections.ts';
 import type { GroupContext } from '../deadline.ts';
-import { advisedMs, checkKillTime, needOf } from '../kill-time.ts';
+import { advisedMs, checkKillTime, stopTimeOf } from '../kill-time.ts';
 import { ownWaitsOf } from '../own-waits.ts';
 import type { Settings } from '../settings.ts';
 import { planOf, type NomadGroup } from './job.ts';
@@ -23,7 +23,7 @@ export function checkKillTimeouts(group: NomadGroup, context: GroupContext): voi
     let wantedMs = killTimeoutMs;
     const waits = ownWaitsOf(launch, findGroupFile);
     if (waits) {
-      const need = needOf(waits);
+      const need = stopTimeOf(waits);
       const time = given(killTimeoutMs, 'its kill_timeout');
       const settingFor = (ms: number) => settingsFor(ms, group, name, cap);
       const longestMs = longestKillTimeout(task, group, context);

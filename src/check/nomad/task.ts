@@ -2,7 +2,7 @@ import { FIGURES } from '../../budget/figures.ts';
 import { tryParseDuration } from '../../lib/time/duration.ts';
 import { roleOf, type Role } from '../../run/plan.ts';
 import type { Field } from '../field.ts';
-import type { Launch } from '../run-call.ts';
+import type { ProcessSpec } from '../run-call.ts';
 import { variablesInText } from '../services/service.ts';
 
 const NANOSECONDS_PER_MS = 1e6;
@@ -17,7 +17,7 @@ export interface NomadTask {
   killSignal: string;
   killTimeoutMs?: number;
   killTimeoutLine: number;
-  launch: Launch;
+  launch: ProcessSpec;
 }
 
 export function taskOf(task: Field): NomadTask {
@@ -34,12 +34,12 @@ export function taskOf(task: Field): NomadTask {
     // Nomad takes a zero as unset.
     killTimeoutMs: killTimeoutMs === 0 ? FIGURES.nomadKillTimeout.ms : killTimeoutMs,
     killTimeoutLine: task.at('KillTimeout').line(),
-    launch: launchOf(task),
+    launch: processSpecOf(task),
   };
 }
 
 /** The exec, raw_exec, Docker and Podman drivers name these alike. A template's variables win over `env`. */
-function launchOf(task: Field): Launch {
+function processSpecOf(task: Field): ProcessSpec {
   const config = task.at('Config');
   const env = { ...task.at('Env').textMap() };
   for (const template of task.at('Templates').items()) {

@@ -5,7 +5,7 @@ import type { Finding } from '../finding.ts';
 import type { CheckedWorkload } from '../inventory.ts';
 import type { Rule } from '../rules.ts';
 
-/** The rules whose fix is a matter of sums. */
+/** The rules whose fix can be calculated. */
 const MECHANICAL: Rule[] = [
   'misplaced-setting',
   'broken-prestop',

@@ -3,12 +3,12 @@ import { parseEnv } from 'node:util';
 import { decodeText } from '../../lib/input/source.ts';
 import type { Subject } from '../finding.ts';
 import type { KillTime } from '../kill-time.ts';
-import type { Launch } from '../run-call.ts';
+import type { ProcessSpec } from '../run-call.ts';
 
 /** A process that Docker Compose or systemd stops with a signal, and kills some time later. */
 export interface ManagedService extends Subject {
   name: string;
-  launch: Launch;
+  launch: ProcessSpec;
   /** Absent where it is a variable with no default. */
   killTime: KillTime | undefined;
   /** Present if the stop signal goes to every process at once, as under systemd's default KillMode. */

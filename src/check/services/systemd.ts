@@ -7,7 +7,7 @@ import { ignoredBy } from '../finding.ts';
 import { splitAssignments, variablesInFile, type ManagedService } from './service.ts';
 
 /** One `Key=value` of a [Service] section. */
-interface Setting {
+interface Directive {
   key: string;
   value: string;
   file: string;
@@ -32,16 +32,17 @@ const UNITS: [names: RegExp, ms: number][] = [
 
 /** The service of a unit file and its drop-ins, in the order in which systemd applies them. */
 export function systemdServiceIn(unit: Source, dropIns: Source[]): ManagedService | undefined {
-  const settings = [unit, ...dropIns].flatMap(settingsIn);
-  if (settings.length === 0) return undefined;
-  const last = (...keys: string[]) => settings.findLast(({ key }) => keys.includes(key));
+  const directives = [unit, ...dropIns].flatMap(directivesIn);
+  if (directives.length === 0) return undefined;
+  const last = (...keys: string[]) => directives.findLast(({ key }) => keys.includes(key));
   // An empty value clears the list so far.
   const all = (wanted: string) => {
-    const values = settings.filter(({ key }) => key === wanted).map(({ value }) => value);
+    const values = directives.filter(({ key }) => key === wanted).map(({ value }) => value);
     return values.slice(values.lastIndexOf('') + 1);
   };
-  const line = settings.findLast(({ key, file }) => key === 'ExecStart' && file === unit.file)?.line ?? 1;
-  const lineOf = (setting: Setting | undefined) => (setting?.file === unit.file ? setting.line : line);
+  const line = directives.findLast(({ key, file }) => key === 'ExecStart' && file === unit.file)?.line ?? 1;
+  const lineOf = (directive: Directive | undefined) =>
+    directive?.file === unit.file ? directive.line : line;
 
   const env = splitAssignments(all('Environment').flatMap(wordsOf));
   const envFiles = all('EnvironmentFile').map((path) => variablesInFile(path.replace(/^-/, '')));
@@ -77,30 +78,30 @@ export function systemdServiceIn(unit: Source, dropIns: Source[]): ManagedServic
   };
 }
 
-function settingsIn({ file, text }: Source): Setting[] {
-  const settings: Setting[] = [];
+function directivesIn({ file, text }: Source): Directive[] {
+  const directives: Directive[] = [];
   let section = '';
-  let continued: Setting | undefined;
+  let continued: Directive | undefined;
   for (const [index, written] of text.split('\n').entries()) {
     const line = written.trim();
     if (line.startsWith('#') || line.startsWith(';')) continue;
     const content = line.replace(/\\$/, ' ');
     const equals = content.indexOf('=');
-    let setting = continued;
-    if (setting) setting.value += content;
+    let directive = continued;
+    if (directive) directive.value += content;
     else if (line.startsWith('[')) section = line;
     else if (equals > 0) {
-      setting = {
+      directive = {
         key: content.slice(0, equals).trim(),
         value: content.slice(equals + 1),
         file,
         line: index + 1,
       };
-      if (section === '[Service]') settings.push(setting);
+      if (section === '[Service]') directives.push(directive);
     }
-    continued = line.endsWith('\\') ? setting : undefined;
+    continued = line.endsWith('\\') ? directive : undefined;
   }
-  return settings.map((setting) => ({ ...setting, value: setting.value.trim() }));
+  return directives.map((directive) => ({ ...directive, value: directive.value.trim() }));
 }
 
 function wordsOf(text: string): string[] {
@@ -116,7 +117,7 @@ function expanded(word: string, env: Record<string, string>): string[] {
   return [word.replaceAll(VARIABLE, (written, name?: string) => (name ? (valueOf(name) ?? written) : '$'))];
 }
 
-function timeoutOf({ key, value, file, line }: Setting): Figure {
+function timeoutOf({ key, value, file, line }: Directive): Figure {
   let ms = 0;
   let read = 0;
   for (const [span, amount, unit = ''] of value.matchAll(TIME_SPAN)) {
@@ -124,10 +125,10 @@ function timeoutOf({ key, value, file, line }: Setting): Figure {
     read += span.length;
   }
   if (value !== 'infinity' && (read < value.length || Number.isNaN(ms))) {
-    const cure = /[$%{][{%]/.test(value)
+    const fix = /[$%{][{%]/.test(value)
       ? 'this is a template, so render it first'
       : 'write it like 90s or 2min';
-    throw new InputError(file, line, `${key} is not a time span: ${cure}`);
+    throw new InputError(file, line, `${key} is not a time span: ${fix}`);
   }
   // Zero, like infinity, turns the timeout off.
   return given(ms || Infinity, key);

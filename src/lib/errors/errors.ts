@@ -1,4 +1,4 @@
-/** The command line or an input file is wrong (exit 2). The message names the option or line, and the cure. */
+/** The command line or an input file is wrong (exit 2). The message names the option or line, and the fix. */
 export class UsageError extends Error {}
 
 export function messageOf(error: unknown): string {

@@ -1,6 +1,6 @@
 import { codeOf, messageOf, UsageError } from '../errors/errors.ts';
 
-/** Something is wrong in a file. The reason includes the cure. */
+/** Something is wrong in a file. The reason includes the fix. */
 export class InputError extends UsageError {
   readonly file: string;
   readonly line: number | undefined;

@@ -16,7 +16,7 @@ const TYPES: Record<string, string> = {
 
 /**
  * The document's value as the schema reads it (zod or zod/mini). Otherwise throws an `InputError` with the
- * line and the cure. A message that the schema gives is kept, after the path: `tasks.app.command: MESSAGE`.
+ * line and the fix. A message that the schema gives is kept, after the path: `tasks.app.command: MESSAGE`.
  */
 export function validated<Schema extends $ZodType>(schema: Schema, document: Document): output<Schema> {
   const result = safeParse(schema, document.value, { error: describe });
@@ -34,7 +34,7 @@ export function problemsIn(schema: $ZodType, document: Document): InputError[] {
   const problems = issues.flatMap((each) => {
     // A key that is missing beside an unknown one is most likely that key, misspelt.
     if (each.input === undefined && misspelt.has(formatPath(each.path.slice(0, -1)))) return [];
-    const issue = mostTelling(each);
+    const issue = mostSpecific(each);
     const place = issue.path.length > 0 ? `${formatPath(issue.path)}: ` : '';
     if (issue.code !== 'unrecognized_keys') return [problemAt(document, issue.path, place + issue.message)];
     const messages = issue.message.split('\n');
@@ -44,7 +44,7 @@ export function problemsIn(schema: $ZodType, document: Document): InputError[] {
 }
 
 /** A union fails once for each of its forms. The form that the value was meant to have says what is wrong. */
-function mostTelling(issue: $ZodIssue): $ZodIssue {
+function mostSpecific(issue: $ZodIssue): $ZodIssue {
   const forms =
     issue.code === 'invalid_union' ? issue.errors : issue.code === 'invalid_key' ? [issue.issues] : [];
   const tried = forms.find((form) =>
@@ -53,7 +53,7 @@ function mostTelling(issue: $ZodIssue): $ZodIssue {
   // A misspelt key also shows as a missing one.
   const cause = tried?.find(({ code }) => code === 'unrecognized_keys') ?? tried?.[0];
   if (!cause) return issue;
-  const inner = mostTelling(cause);
+  const inner = mostSpecific(cause);
   return { ...inner, path: [...issue.path, ...inner.path] };
 }
 
@@ -95,8 +95,8 @@ function wrongType(types: string[], input: unknown): string {
   if (input === undefined || input === null) return `is missing: give it ${wanted}`;
   // The value is not shown, since it may be a secret.
   const found = TYPES[Array.isArray(input) ? 'array' : typeof input] ?? typeof input;
-  const cure = wanted === 'text' && typeof input !== 'object' ? ': put it in quotes' : '';
-  return `must be ${wanted}, not ${found}${cure}`;
+  const fix = wanted === 'text' && typeof input !== 'object' ? ': put it in quotes' : '';
+  return `must be ${wanted}, not ${found}${fix}`;
 }
 
 function wrongChoice(input: unknown, values: readonly unknown[]): string {

@@ -26,7 +26,7 @@ const LENIENT = STRICT.withTags(
 
 const TEMPLATE = /^[^#"'\n]*(?:\{[{%]|%\{|<%)/m;
 
-const CURES: [RegExp, string][] = [
+const FIXES: [RegExp, string][] = [
   [/^tab /, 'indent with spaces'],
   [/^deficient/, 'close the bracket or quote that is open above'],
   [/indentation/, 'line it up with its neighbours, and quote any value that has ": " in it'],
@@ -68,10 +68,9 @@ function explained(source: Source, start: number, text: string, { mark, reason }
   const template = TEMPLATE.exec(text);
   // A value written {{ x }} is a mapping whose key is a mapping, and that error comes with no position.
   if (template && (source.lineAt(start + template.index) <= line || reason.includes('complex keys'))) {
-    const cure = 'render it first (helm template, for a chart)';
-    return source.problemAt(start + template.index, `this is a template, not YAML: ${cure}`);
+    const fix = 'render it first (helm template, for a chart)';
+    return source.problemAt(start + template.index, `this is a template, not YAML: ${fix}`);
   }
-  const cure =
-    CURES.find(([pattern]) => pattern.test(reason))?.[1] ?? 'correct the syntax here or just above';
-  return new InputError(source.file, line, `${reason}: ${cure}`);
+  const fix = FIXES.find(([pattern]) => pattern.test(reason))?.[1] ?? 'correct the syntax here or just above';
+  return new InputError(source.file, line, `${reason}: ${fix}`);
 }

@@ -16,8 +16,8 @@ export class ApiError extends Error {
     const said = status.message || `the API server answered ${status.code}`;
     // Admission webhooks and terminating namespaces answer 403 too, in other words.
     const rule = status.code === 403 && /cannot \w+ resource "/.test(said) ? ruleFor(request) : undefined;
-    const cure = status.code === 401 ? ': the API server does not accept these credentials' : '';
-    super(rule === undefined ? said + cure : `${said}. Grant it the RBAC rule ${rule}`);
+    const fix = status.code === 401 ? ': the API server does not accept these credentials' : '';
+    super(rule === undefined ? said + fix : `${said}. Grant it the RBAC rule ${rule}`);
     this.status = status.code ?? 500;
     this.reason = status.reason ?? '';
     this.causes = status.details?.causes ?? [];

@@ -26,9 +26,9 @@ test.each([
   ['5M', 'like 90s'],
   ['', 'like 90s'],
   ['9999999999h', 'like 90s'],
-])('refuses %j with a cure', (text, cure) => {
+])('refuses %j with a cure', (text, fix) => {
   expect(() => parseDuration(text)).toThrow(UsageError);
-  expect(() => parseDuration(text)).toThrow(cure);
+  expect(() => parseDuration(text)).toThrow(fix);
 });
 
 test('reads back what it writes', () => {

@@ -43,12 +43,12 @@ export function parseDuration(written: string | number): number {
   const ms = tryParseDuration(written);
   if (ms !== undefined) return ms;
   const text = String(written).trim();
-  const cure = text.startsWith('-')
+  const fix = text.startsWith('-')
     ? 'it cannot be negative'
     : /\dd/i.test(text)
       ? 'there is no unit for days, so write 24h'
       : 'write it like 90s, 1h30m or 250ms';
-  throw new UsageError(`${JSON.stringify(text.slice(0, LONGEST_TEXT))} is not a duration: ${cure}`);
+  throw new UsageError(`${JSON.stringify(text.slice(0, LONGEST_TEXT))} is not a duration: ${fix}`);
 }
 
 /** Writes a duration as `parseDuration` reads it, to the millisecond: `1h30m`, `2.5s`, `250ms`. */

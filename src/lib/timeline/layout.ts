@@ -28,13 +28,13 @@ export interface Row {
   folded: Row[];
 }
 
-/** A phase with more rows than this keeps the `KEPT_ROWS` most telling and folds the others. */
+/** A phase with more rows than this keeps the `KEPT_ROWS` longest or worst and folds the others. */
 const MOST_ROWS = 12;
 const KEPT_ROWS = 6;
 const MOST_FOLDS = 5;
 /** A deadline further out than this many times the shutdown's length would squash every bar. */
 const DEADLINE_REACH = 1.5;
-const GRAVEST_FIRST: (Note | undefined)[] = ['failed', 'forced', 'waiting', 'cut', 'slowest', undefined];
+const WORST_FIRST: (Note | undefined)[] = ['failed', 'forced', 'waiting', 'cut', 'slowest', undefined];
 
 export function layOut(timeline: Timeline): Layout {
   const { deadlineMs } = timeline;
@@ -75,7 +75,7 @@ function rowOf({ subject, what, startMs, endMs, outcome }: Span): Row {
 }
 
 const lengthOf = (row: Row): number => row.endMs - row.startMs;
-const gravityOf = (row: Row): number => GRAVEST_FIRST.indexOf(row.note);
+const rankOf = (row: Row): number => WORST_FIRST.indexOf(row.note);
 const inOrder = (rows: Row[]): Row[] => rows.toSorted((a, b) => a.startMs - b.startMs);
 
 /** Points out the longest of several waits, if it took at least twice the usual time. */
@@ -90,9 +90,9 @@ function withSlowest(rows: Row[]): Row[] {
 function fold(rows: Row[]): Row[] {
   if (rows.length <= MOST_ROWS) return inOrder(rows);
   const longestFirst = rows.toSorted((a, b) => lengthOf(b) - lengthOf(a));
-  const gravestFirst = longestFirst.toSorted((a, b) => gravityOf(a) - gravityOf(b));
+  const worstFirst = longestFirst.toSorted((a, b) => rankOf(a) - rankOf(b));
   // Half of the places go by length alone, so that many failures cannot hide the slow one.
-  const ranked = [...new Set([...longestFirst.slice(0, KEPT_ROWS / 2), ...gravestFirst])];
+  const ranked = [...new Set([...longestFirst.slice(0, KEPT_ROWS / 2), ...worstFirst])];
   const others = ranked.slice(KEPT_ROWS);
   const alike = groupBy(others, (row) => `${row.note} ${row.what}`);
   const groups = alike.size <= MOST_FOLDS ? alike : groupBy(others, (row) => `${row.note}`);

@@ -52,12 +52,12 @@ export function haproxyBalancer({ socket, server }: EntryOf<'haproxy'>): Balance
 
 function refusal(answer: string): Error {
   const [reason = ''] = answer.slice(0, 200).split('\n');
-  const cure = reason.startsWith('Permission denied')
+  const advice = reason.startsWith('Permission denied')
     ? ' (give its stats socket "level admin")'
     : reason.startsWith('No such')
       ? ' (check BACKEND/NAME against its configuration)'
       : '';
-  return new Error(`HAProxy answered ${JSON.stringify(reason)}${cure}`);
+  return new Error(`HAProxy answered ${JSON.stringify(reason)}${advice}`);
 }
 
 async function ask(socket: string, command: string, signal: AbortSignal): Promise<string> {

@@ -10,7 +10,7 @@ import { missingDelays, type MissingDelay } from '../traffic/delay.ts';
 import { overlapsInRollout } from '../replicas.ts';
 import { NGINX_DELAY_FLAG } from '../waits.ts';
 import { setNginxDelay, setProxyWait, setSleep, type Change } from './changes.ts';
-import { Draft } from './draft.ts';
+import { WorkloadDraft } from './draft.ts';
 import { chooseGrace, type GraceChoice } from './grace.ts';
 
 export interface Advice {
@@ -21,14 +21,14 @@ export interface Advice {
   needsLongerNodes: boolean;
 }
 
-/** The paths that outlast their server. With no second pod to take its requests, a delay gains nothing. */
+/** The delays that a pod lacks. With no second pod to take its requests, a delay gains nothing. */
 export function usefulDelays(linked: Linked, { stop }: AdmittedPod): MissingDelay[] {
   const gains = linked.paths.length > 0 && !linked.workload.runsToEnd && overlapsInRollout(linked);
   return gains ? missingDelays(linked.paths, stop) : [];
 }
 
 const MOST_ROUNDS = 3;
-/** On none of the nodes that are known. */
+/** Matches no known node. It stands for the longer-lived nodes to which the advice moves a pod. */
 const ELSEWHERE: Placement = { nodeSelector: {}, terms: [fromLabelSelector(undefined)], tolerations: [] };
 
 /** `nodeLimits` has the shortest first. */
@@ -58,7 +58,7 @@ function planChanges(
   limits: Limit[],
 ): GraceChoice & { changes: Change[] } {
   const { ignored, containers } = linked.workload;
-  const draft = new Draft(linked, admitted);
+  const draft = new WorkloadDraft(linked, admitted);
   if (!ignored.includes('broken-prestop')) {
     draft.make(containers.flatMap((it) => (it.hook?.intended ? setSleep(it, it.hook.intended.sleepMs) : [])));
   }
@@ -76,7 +76,7 @@ function planChanges(
   return { changes: draft.allChanges(), graceMs: draft.admitted.pod.graceMs.value, fits };
 }
 
-function lengthenWaits(draft: Draft, linked: Linked): void {
+function lengthenWaits(draft: WorkloadDraft, linked: Linked): void {
   const { ignored } = linked.workload;
   const delays = () =>
     ignored.includes('delay-too-short')
@@ -90,14 +90,14 @@ function lengthenWaits(draft: Draft, linked: Linked): void {
 }
 
 /** A longer hook in one container may lead `guard` to add nothing, so the others must not depend on it. */
-function writeOutGuardDelay(draft: Draft): Change[] {
+function writeOutGuardDelay(draft: WorkloadDraft): Change[] {
   const { seconds = 0, containers: names = [] } = draft.admitted.addedDelay ?? {};
   const sleepers = draft.workload.containers.filter(({ name }) => names.includes(name));
   return sleepers.flatMap((container) => draft.sleep(container, seconds * SECOND));
 }
 
 /** The server needs the containers beside it for as long as it serves, so those with no hook sleep too. */
-function addDelay(draft: Draft, missing: MissingDelay[]): Change[] {
+function addDelay(draft: WorkloadDraft, missing: MissingDelay[]): Change[] {
   const longestMs = Math.max(0, ...missing.map(({ path }) => path.lateRequests.ms));
   return draft.admitted.stop.containers.flatMap(({ container, delay, helper, signalAtMs }) => {
     const written = draft.written(container);
@@ -113,7 +113,7 @@ function addDelay(draft: Draft, missing: MissingDelay[]): Change[] {
   });
 }
 
-function outlast(draft: Draft, helper: ContainerStop, application: ContainerStop): Change[] {
+function outlast(draft: WorkloadDraft, helper: ContainerStop, application: ContainerStop): Change[] {
   const { container, delay, signalAtMs } = helper;
   const { injected } = container;
   if (!injected) return draft.sleep(container, application.endMs - (delay?.ms ?? 0));

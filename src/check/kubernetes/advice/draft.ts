@@ -5,8 +5,8 @@ import type { Container, Workload } from '../model.ts';
 import { setGrace, setSleep, type Change } from './changes.ts';
 
 /** A workload with the changes so far, and the pod that would come of it. */
-export class Draft {
-  /** Those of its waits. */
+export class WorkloadDraft {
+  /** All but that of the grace period, which `allChanges` adds. */
   readonly changes = new Map<string, Change>();
   workload: Workload;
   admitted: AdmittedPod;

@@ -4,7 +4,7 @@ import type { Linked } from '../links.ts';
 import type { Workload } from '../model.ts';
 import type { Advice } from './advice.ts';
 import { setGrace } from './changes.ts';
-import { curesOf } from './text.ts';
+import { fixesOf } from './text.ts';
 
 /** Neither kubectl nor Kustomize can merge the containers of any other kind. */
 const MERGEABLE = [
@@ -44,7 +44,7 @@ function obstacleTo(
   { needsLongerNodes, outlasted }: Advice,
 ): string | undefined {
   const { kind, name, owner, written, misplaced } = workload;
-  if (needsLongerNodes) return `first ${curesOf(outlasted)}`;
+  if (needsLongerNodes) return `first ${fixesOf(outlasted)}`;
   if (owner !== undefined) return `its pods belong to ${owner}, which would undo a patch`;
   if (patched) return 'another file patches it, so check the output of kustomize build';
   if (!MERGEABLE.includes(kind)) return `a ${kind} takes no strategic merge patch`;

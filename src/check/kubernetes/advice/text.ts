@@ -10,11 +10,11 @@ export function adviceAsText({ changes, outlasted, needsLongerNodes }: Advice): 
   const lasts = `${limit.certain ? 'lasts' : 'may last'} only ${inSeconds(limit.ms)} (${limit.source})`;
   const verdict = limit.certain ? 'No setting can work' : 'No setting is safe';
   const then = steps && ` Then ${steps}.`;
-  return `${verdict}: its node ${lasts}. First ${curesOf(outlasted)}.${then}`;
+  return `${verdict}: its node ${lasts}. First ${fixesOf(outlasted)}.${then}`;
 }
 
-export function curesOf(limits: Limit[]): string {
-  return listed([...new Set(limits.map(({ cure }) => cure))]);
+export function fixesOf(limits: Limit[]): string {
+  return listed([...new Set(limits.map(({ fix }) => fix))]);
 }
 
 export const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);

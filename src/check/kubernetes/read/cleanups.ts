@@ -2,7 +2,7 @@ import { FIGURES } from '../../../budget/figures.ts';
 import { SECOND, tryParseDuration } from '../../../lib/time/duration.ts';
 import type { Field } from '../../field.ts';
 import type { Manifests } from '../model.ts';
-import { described, isDeletedByHelm, ownerOf } from './named.ts';
+import { withMetadata, isDeletedByHelm, ownerOf } from './named.ts';
 
 export function readJobCleanup(object: Field, jobSpec: Field, { cleanups }: Manifests): void {
   const field = jobSpec.at('ttlSecondsAfterFinished');
@@ -11,7 +11,7 @@ export function readJobCleanup(object: Field, jobSpec: Field, { cleanups }: Mani
   if (isDeletedByHelm(object)) return;
   const afterMs = { value: seconds * SECOND, written: true, line: field.lazyLine() };
   const podAnnotations = jobSpec.at('template', 'metadata', 'annotations').textMap();
-  cleanups.push(described(object, { field: 'ttlSecondsAfterFinished', afterMs }, podAnnotations));
+  cleanups.push(withMetadata(object, { field: 'ttlSecondsAfterFinished', afterMs }, podAnnotations));
 }
 
 export function readWorkflowCleanup(object: Field, { cleanups }: Manifests): void {
@@ -22,7 +22,7 @@ export function readWorkflowCleanup(object: Field, { cleanups }: Manifests): voi
   if (!podGC.at('strategy').text() || spec.at('archiveLogs').text() === 'true') return;
   const ms = tryParseDuration(podGC.at('deleteDelayDuration').text());
   cleanups.push(
-    described(object, {
+    withMetadata(object, {
       field: 'podGC.deleteDelayDuration',
       afterMs: { value: ms ?? FIGURES.argoDeleteDelay.ms, written: ms !== undefined, line: podGC.lazyLine() },
     }),

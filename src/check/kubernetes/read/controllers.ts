@@ -29,10 +29,10 @@ function readClusterAutoscaler({ object }: Workload, container: Container, manif
   const flag = '--max-graceful-termination-sec';
   const written = figureOf(flagOf(container, flag), `${flag} of ${object}`);
   const figure = written ?? FIGURES.autoscalerGrace;
-  graceCaps.push({ ...figure, certain: written !== undefined, cure: `raise ${flag}`, byAutoscaler: true });
+  graceCaps.push({ ...figure, certain: written !== undefined, fix: `raise ${flag}`, byAutoscaler: true });
 }
 
-function readHandler(workload: Workload, container: Container, { graceCaps, holders }: Manifests): void {
+function readHandler(workload: Workload, container: Container, { graceCaps, handlers }: Manifests): void {
   const isLastcall = container.program === 'lastcall agent';
   const options = givenOptions(container);
   const duration = (flag: keyof OptionValues) => tryParseDuration(options.get(flag)?.text);
@@ -40,12 +40,12 @@ function readHandler(workload: Workload, container: Container, { graceCaps, hold
   const capMs = duration('pod-termination-grace-period');
   if (capMs !== undefined) {
     const figure = given(capMs, `--pod-termination-grace-period of ${workload.object}`);
-    graceCaps.push({ ...figure, certain: true, cure: 'set that option to -1', byAutoscaler: false });
+    graceCaps.push({ ...figure, certain: true, fix: 'set that option to -1', byAutoscaler: false });
   }
   const fromQueue = toggle('enable-sqs-termination-draining') ?? (isLastcall && options.has('queue-url'));
   if (!fromQueue) return;
   const intervalMs = duration('heartbeat-interval');
-  holders.push({
+  handlers.push({
     subject: workload,
     heartbeats: isLastcall ? !toggle('no-heartbeat') : intervalMs !== undefined,
     intervalMs,

@@ -1,11 +1,11 @@
 import { fromLabelSelector } from '../../../lib/kubernetes/selector.ts';
 import type { Field } from '../../field.ts';
 import type { Amount, Manifests } from '../model.ts';
-import { described, namedOf, ownerOf } from './named.ts';
+import { withMetadata, namedOf, ownerOf } from './named.ts';
 import { amountOf } from './rollout.ts';
 import { selectorOf } from './selectors.ts';
 
-export function readDisruptionBudget(object: Field, { budgets, fragments }: Manifests): void {
+export function readPdb(object: Field, { pdbs, fragments }: Manifests): void {
   const spec = object.at('spec');
   const [least, most] = [spec.at('minAvailable'), spec.at('maxUnavailable')];
   if (!spec.at('selector').present) fragments.push(namedOf(object));
@@ -14,8 +14,8 @@ export function readDisruptionBudget(object: Field, { budgets, fragments }: Mani
   const none = selector.length === 0 && object.at('apiVersion').text() === 'policy/v1beta1';
   const conditions = object.at('status', 'conditions').items();
   const failure = conditions.find((condition) => condition.at('reason').text() === 'SyncFailed');
-  budgets.push(
-    described(object, {
+  pdbs.push(
+    withMetadata(object, {
       selector: none ? fromLabelSelector(undefined) : selector,
       minAvailable: readAmount(least),
       maxUnavailable: readAmount(most),
@@ -39,7 +39,7 @@ export function readAutoscaler(object: Field, { autoscalers }: Manifests): void 
   const spec = object.at('spec');
   const target = spec.at('scaleTargetRef');
   autoscalers.push(
-    described(object, {
+    withMetadata(object, {
       target: `${target.at('kind').text() ?? 'Deployment'}/${target.at('name').text()}`,
       minReplicas: Math.max(spec.at('minReplicas').integer() ?? spec.at('minReplicaCount').integer() ?? 1, 1),
     }),

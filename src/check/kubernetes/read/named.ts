@@ -3,7 +3,7 @@ import { IGNORE, ignoredBy } from '../../finding.ts';
 import type { Named, TextMap } from '../model.ts';
 
 /** What every object has, and then `rest`. Spreading would give each result a hidden class of its own on Node 20. */
-export function described<Rest extends object>(
+export function withMetadata<Rest extends object>(
   object: Field,
   rest: Rest,
   podAnnotations?: TextMap,
@@ -42,7 +42,7 @@ export function isDeletedByHelm(object: Field): boolean {
 }
 
 /** The entries of a mapping whose keys are wanted. */
-export function picked(mapping: Field, wanted: (key: string) => boolean): TextMap {
+export function entriesWhere(mapping: Field, wanted: (key: string) => boolean): TextMap {
   if (!mapping.present) return {};
   const entries = mapping.keys().filter(wanted);
   return Object.fromEntries(entries.map((key) => [key, mapping.at(key).text() ?? '']));

@@ -3,9 +3,9 @@ import type { Field } from '../../field.ts';
 import type { Manifests } from '../model.ts';
 import { TRAFFIC_KINDS, type TrafficKind } from '../traffic/read.ts';
 import { readJobCleanup, readWorkflowCleanup } from './cleanups.ts';
-import { readAutoscaler, readDisruptionBudget } from './disruption.ts';
+import { readAutoscaler, readPdb } from './disruption.ts';
 import { kindOf, type Kind } from './kind.ts';
-import { described, namedOf, picked } from './named.ts';
+import { withMetadata, namedOf, entriesWhere } from './named.ts';
 import { readNode, readNodePool } from './pools.ts';
 import { readPod, readWorkload } from './workload.ts';
 
@@ -42,7 +42,7 @@ export const KINDS: readonly Kind<Reader>[] = [
   kindOf('batch/v1', 'Job', readJob),
   kindOf('batch/v1', 'CronJob', readJob),
   kindOf('apps.openshift.io/v1', 'DeploymentConfig', templated, { formerGroup: '' }),
-  kindOf('policy/v1', 'PodDisruptionBudget', readDisruptionBudget, { required: true }),
+  kindOf('policy/v1', 'PodDisruptionBudget', readPdb, { required: true }),
   kindOf('autoscaling/v1', 'HorizontalPodAutoscaler', readAutoscaler, { required: true }),
   kindOf('keda.sh/v1alpha1', 'ScaledObject', readAutoscaler),
   kindOf('v1', 'Node', readNode, { clusterWide: true }),
@@ -71,7 +71,7 @@ function groupOf(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
 }
 
-/** Keeps what the rules need of an object. Returns false if the document is none. */
+/** Keeps what the rules need of an object. Returns false if the document is not a Kubernetes object. */
 export function readObject(object: Field, manifests: Manifests): boolean {
   const kind = object.at('kind').text() ?? '';
   const apiVersion = object.at('apiVersion').text();
@@ -122,8 +122,8 @@ function readConfigMap(object: Field, { configMaps }: Manifests): void {
   const all = object.at('data');
   const isWait = (key: string) => /^LASTCALL_|shutdown|grace|delay|timeout/i.test(key);
   const isGroupFile = (key: string) => /\.ya?ml$/.test(key) && /^tasks:/m.test(all.at(key).text() ?? '');
-  const data = picked(all, (key) => isWait(key) || isGroupFile(key));
-  if (Object.keys(data).length > 0) configMaps.push(described(object, { data }));
+  const data = entriesWhere(all, (key) => isWait(key) || isGroupFile(key));
+  if (Object.keys(data).length > 0) configMaps.push(withMetadata(object, { data }));
 }
 
 function readKustomization(object: Field, { rescaled }: Manifests): void {

@@ -34,7 +34,7 @@ export function readNodePool(object: Field, manifests: Manifests): void {
   const ms = tryParseDuration(period.text());
   if (period.present && ms === undefined) throw period.wrong('a duration such as 30m');
   const source = `the terminationGracePeriod of NodePool/${name}`;
-  const limits = ms === undefined ? [] : [{ ...given(ms, source), certain: true, cure: `raise ${source}` }];
+  const limits = ms === undefined ? [] : [{ ...given(ms, source), certain: true, fix: `raise ${source}` }];
   manifests.pools.push({ labels, open: true, requirements, taints: taintsOf(template), limits });
   manifests.platform ??= NODE_CLASSES.get(template.at('spec', 'nodeClassRef', 'kind').text());
   manifests.nodeAutoscalers.add('Karpenter');

@@ -3,12 +3,12 @@ import { FIGURES } from '../../../budget/figures.ts';
 import { graceMsOf } from '../../../lib/kubernetes/pods.ts';
 import { tryParseDuration } from '../../../lib/time/duration.ts';
 import type { Field } from '../../field.ts';
-import { bearsOnStop } from '../annotations.ts';
-import type { Container, Manifests, Setting, TextMap, Workload } from '../model.ts';
+import { affectsStop } from '../annotations.ts';
+import type { Container, Manifests, NumberField, TextMap, Workload } from '../model.ts';
 import { readContainer } from './container.ts';
 import { readController } from './controllers.ts';
 import { findMisplaced, GRACE_FIELD, preStopIn, type Misplaced } from './misplaced.ts';
-import { isDeletedByHelm, namedOf, ownerOf, picked } from './named.ts';
+import { isDeletedByHelm, namedOf, ownerOf, entriesWhere } from './named.ts';
 import { readRollout } from './rollout.ts';
 import { placementOf } from './selectors.ts';
 
@@ -16,7 +16,7 @@ const UNSCALED = new Set(['Pod', 'PodTemplate', 'DaemonSet', 'Job', 'CronJob']);
 export const JOB_LABEL = 'batch.kubernetes.io/job-name';
 export const DAEMON_LABEL = 'pod-template-generation';
 
-/** Reads any object with a pod template. A pod is its own. */
+/** Reads any object with a pod template. A pod is its own template. */
 export function readWorkload(object: Field, template: Field, manifests: Manifests): void {
   const containers = template.at('spec', 'containers').items();
   // OpenShift's image triggers leave the image out of a whole workload, but never the selector too.
@@ -56,7 +56,7 @@ export function readPod(pod: Field, manifests: Manifests): void {
     return;
   }
   known.pods = (known.pods ?? 0) + 1;
-  known.labels = picked(
+  known.labels = entriesWhere(
     metadata.at('labels'),
     (label) => metadata.at('labels', label).text() === known.labels[label],
   );
@@ -65,8 +65,8 @@ export function readPod(pod: Field, manifests: Manifests): void {
 /** A misplaced setting is read as if it had been moved, so that the other findings hold once it has. */
 export function workloadOf(object: Field, template: Field): Workload {
   const spec = template.at('spec');
-  const podAnnotations = picked(template.at('metadata', 'annotations'), bearsOnStop);
-  const ownAnnotations = picked(object.at('metadata', 'annotations'), (key) =>
+  const podAnnotations = entriesWhere(template.at('metadata', 'annotations'), affectsStop);
+  const ownAnnotations = entriesWhere(object.at('metadata', 'annotations'), (key) =>
     key.startsWith('lastcall/app-'),
   );
   const misplaced = findMisplaced(object, template);
@@ -81,7 +81,7 @@ export function workloadOf(object: Field, template: Field): Workload {
     selectorLabels: object.at('spec', 'selector', 'matchLabels').textMap(),
     annotations: Object.assign(ownAnnotations, podAnnotations),
     graceMs: readGrace(spec.at(GRACE_FIELD), misplaced, line),
-    replicas: UNSCALED.has(kind) ? undefined : readSetting(object.at('spec', 'replicas'), 1, line),
+    replicas: UNSCALED.has(kind) ? undefined : readNumberField(object.at('spec', 'replicas'), 1, line),
     owner: ownerOf(object),
     containers: readContainers(spec, hostNetwork, misplaced),
     placement: placementOf(spec),
@@ -142,17 +142,17 @@ function readContainers(spec: Field, hostNetwork: boolean, misplaced: Misplaced[
   return containers;
 }
 
-function readSetting(field: Field, fallback: number, fallbackLine: number): Setting {
+function readNumberField(field: Field, fallback: number, fallbackLine: number): NumberField {
   const value = field.integer();
   return value === undefined
     ? { value: fallback, written: false, line: fallbackLine }
     : { value, written: true, line: field.lazyLine() };
 }
 
-function readGrace(field: Field, misplaced: Misplaced[], fallbackLine: number): Setting {
+function readGrace(field: Field, misplaced: Misplaced[], fallbackLine: number): NumberField {
   const stray = field.present ? undefined : misplaced.find(({ setting }) => setting === 'grace')?.field;
   const strayMs = tryParseDuration(stray?.text());
   if (stray && strayMs !== undefined) return { value: strayMs, written: true, line: stray.lazyLine() };
-  const { value, written, line } = readSetting(field, wholeSeconds(FIGURES.podGrace.ms), fallbackLine);
+  const { value, written, line } = readNumberField(field, wholeSeconds(FIGURES.podGrace.ms), fallbackLine);
   return { value: graceMsOf({ spec: { terminationGracePeriodSeconds: value } }), written, line };
 }

@@ -1,8 +1,8 @@
-import { inSeconds, writeSum } from '../../../budget/figure.ts';
+import { inSeconds, formatSum } from '../../../budget/figure.ts';
 import { FIGURES } from '../../../budget/figures.ts';
 import { SECOND } from '../../../lib/time/duration.ts';
 import { highest } from '../../collections.ts';
-import type { Findings, Gap, Line } from '../../finding.ts';
+import type { Findings, Unchecked, Line } from '../../finding.ts';
 import type { AdmittedPod } from '../admission.ts';
 import type { Advice } from '../advice/advice.ts';
 import { adviceAsText } from '../advice/text.ts';
@@ -11,16 +11,16 @@ import { graceShortfall, type GraceShortfall } from '../grace-shortfall.ts';
 import { applicationsOf } from '../stop.ts';
 import type { StopContext } from './context.ts';
 
-const APP_UNKNOWN: Gap = {
+const APP_UNKNOWN: Unchecked = {
   what: 'how long the application takes after SIGTERM',
-  cure: `Give pods the annotation ${APP_TIMEOUT}, such as 20s.`,
+  fix: `Give pods the annotation ${APP_TIMEOUT}, such as 20s.`,
 };
-const HOOK_UNKNOWN: Gap = { what: 'how long a preStop hook takes, if it does more than sleep' };
-const DAEMON_HOOK: Gap = {
+const HOOK_UNKNOWN: Unchecked = { what: 'how long a preStop hook takes, if it does more than sleep' };
+const DAEMON_HOOK: Unchecked = {
   what: "whether a DaemonSet's preStop hook runs at all, since most drains skip its pods",
 };
 
-export function writeGrace({ pod, addedDelay }: AdmittedPod): string {
+export function formatGrace({ pod, addedDelay }: AdmittedPod): string {
   const grace = inSeconds(pod.graceMs.value);
   if (addedDelay) return `${grace} (with the ${inSeconds(addedDelay.seconds * SECOND)} that guard adds)`;
   return pod.graceMs.written ? grace : `${grace} (the default)`;
@@ -79,19 +79,19 @@ function fixFor({ kind, worst }: GraceShortfall, graceMs: number, advice: Advice
 function describe({ kind, worst }: GraceShortfall, admitted: AdmittedPod): string {
   const { container, parts, timeouts, hook, endMs } = worst;
   const { name, injected } = container;
-  const grace = writeGrace(admitted);
+  const grace = formatGrace(admitted);
   switch (kind) {
     case 'waits too long': {
       const more = timeouts === undefined ? `, plus what ${name} needs after SIGTERM,` : '';
       const unless =
         injected && injected.native === undefined ? `, unless ${name} is injected as a native sidecar` : '';
-      return `Stopping takes ${writeSum(parts)}${more} but the grace period is ${grace}${unless}.`;
+      return `Stopping takes ${formatSum(parts)}${more} but the grace period is ${grace}${unless}.`;
     }
     case 'nothing left': {
       const leftMs = admitted.pod.graceMs.value - endMs;
       const floorMs = FIGURES.kubeletFloor.ms;
       const left = leftMs > floorMs ? inSeconds(leftMs) : `the kubelet's ${inSeconds(floorMs)} minimum`;
-      return `${writeSum(parts)} of a grace period of ${grace} leaves ${name} only ${left} before SIGKILL.`;
+      return `${formatSum(parts)} of a grace period of ${grace} leaves ${name} only ${left} before SIGKILL.`;
     }
     case 'hook cut short':
       return `The preStop hook of ${name} sleeps ${inSeconds(hook.sleepMs + hook.laterSleepMs)} unless the container exits first, but the grace period is ${grace}.`;

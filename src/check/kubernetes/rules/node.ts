@@ -1,10 +1,10 @@
-import { inSeconds, writeSum } from '../../../budget/figure.ts';
+import { inSeconds, formatSum } from '../../../budget/figure.ts';
 import type { Findings } from '../../finding.ts';
-import { adviceAsText, capitalized, curesOf } from '../advice/text.ts';
+import { adviceAsText, capitalized, fixesOf } from '../advice/text.ts';
 import { APP_TIMEOUT } from '../annotations.ts';
 import { isKnown } from '../stop.ts';
 import type { StopContext } from './context.ts';
-import { writeGrace } from './grace.ts';
+import { formatGrace } from './grace.ts';
 
 export function checkNode({ linked, admitted, limits, advice }: StopContext, findings: Findings): void {
   const { workload, patched } = linked;
@@ -16,7 +16,7 @@ export function checkNode({ linked, admitted, limits, advice }: StopContext, fin
   const isTooLong = stop.endMs > limit.ms;
   const fits = isKnown(stop) && !isTooLong;
   let waits = '';
-  if (isTooLong) waits = ` Its stop takes ${writeSum(stop.parts)}.`;
+  if (isTooLong) waits = ` Its stop takes ${formatSum(stop.parts)}.`;
   if (fits) waits = ` Its known waits fit, at ${inSeconds(stop.endMs)}.`;
 
   const { outlasted: remaining, needsLongerNodes } = advice();
@@ -27,10 +27,10 @@ export function checkNode({ linked, admitted, limits, advice }: StopContext, fin
     // Most drains leave a DaemonSet's pods, whose grace period is for their own rollouts.
     certain: limit.certain && !fits && !patched && workload.kind !== 'DaemonSet',
     line: pod.graceMs.line,
-    message: `The grace period is ${writeGrace(admitted)}, but when its node goes it gets only ${inSeconds(limit.ms)} (${limit.source}).${waits}`,
+    message: `The grace period is ${formatGrace(admitted)}, but when its node goes it gets only ${inSeconds(limit.ms)} (${limit.source}).${waits}`,
     fix:
       remaining.length === 0 || needsLongerNodes
         ? adviceAsText(advice())
-        : `${capitalized(curesOf(remaining))}.${ask}`,
+        : `${capitalized(fixesOf(remaining))}.${ask}`,
   });
 }

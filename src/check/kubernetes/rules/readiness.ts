@@ -1,5 +1,5 @@
 // A new pod must be able to serve before it counts as ready, since an old one is stopped then.
-import type { Findings, Gap } from '../../finding.ts';
+import type { Findings, Unchecked } from '../../finding.ts';
 import type { Linked } from '../links.ts';
 import { overlapsInRollout, takesUsersRequests } from '../replicas.ts';
 import type { PodStop } from '../stop.ts';
@@ -8,9 +8,9 @@ import type { TrafficPath } from '../traffic/model.ts';
 import { requestPaths } from '../traffic/paths.ts';
 import type { StopContext } from './context.ts';
 
-const gateUnknown = (label: string): Gap => ({
+const gateUnknown = (label: string): Unchecked => ({
   what: `whether the pods' namespace has the label ${label}, which gives them a readiness gate`,
-  cure: 'Check the Namespace along with its workloads. Without a readiness gate, a rollout drops requests.',
+  fix: 'Check the Namespace along with its workloads. Without a readiness gate, a rollout drops requests.',
 });
 
 export function checkReadiness({ linked, admitted }: StopContext, findings: Findings): void {

@@ -1,5 +1,5 @@
 import { asksToReplaceFirst } from '../../../hosts/kubernetes/workload/limits.ts';
-import type { Findings, Verdict } from '../../finding.ts';
+import type { Findings, NewFinding } from '../../finding.ts';
 import { isGuarded, UNGUARDED_NAMESPACE } from '../admission.ts';
 import { GUARD_LABEL } from '../annotations.ts';
 import type { Linked } from '../links.ts';
@@ -12,7 +12,7 @@ import {
   takesUsersRequests,
 } from '../replicas.ts';
 
-function newBudget({ workload, neighbours }: Linked): string {
+function newPdb({ workload, neighbours }: Linked): string {
   const hasSelector = Object.keys(workload.selectorLabels).length > 0;
   return `a disruption budget of maxUnavailable: 1.${hasSelector ? leaveOutUnscalable(neighbours()) : ''}`;
 }
@@ -23,7 +23,7 @@ function guardAlternative({ workload }: Linked): string {
 }
 
 /** What there is to say about a workload of one replica, if it is one. */
-export function singleReplicaVerdict(linked: Linked): Verdict | undefined {
+export function singleReplicaFinding(linked: Linked): NewFinding | undefined {
   const { workload, autoscaler, nodeAutoscaler, rescaled } = linked;
   const count = workload.replicas && fewestPods(linked);
   if (count?.pods !== 1 || rescaled) return undefined;
@@ -43,7 +43,7 @@ export function singleReplicaVerdict(linked: Linked): Verdict | undefined {
   }
 
   const scale = `If two copies can run side by side, set ${autoscaler ? "the autoscaler's minimum to 2" : 'replicas: 2'}`;
-  const withBudget = linked.budgets.length === 0 ? `, with ${newBudget(linked)}` : '.';
+  const withPdb = linked.pdbs.length === 0 ? `, with ${newPdb(linked)}` : '.';
   const evictor = nodeAutoscaler ?? 'kubectl, an autoscaler or an upgrade';
   const reliesOnDrain = replacedFirst && asksToReplaceFirst(workload.annotations) === true && !nodeAutoscaler;
   return {
@@ -52,24 +52,24 @@ export function singleReplicaVerdict(linked: Linked): Verdict | undefined {
     message: replacedFirst
       ? `${has}. Only lastcall's own drain starts a replacement first, so it is down when ${evictor} evicts it.`
       : `${has}, so it is down from each eviction until its replacement is ready.`,
-    fix: `${scale}${withBudget}${replacedFirst ? guardAlternative(linked) : ''}`,
+    fix: `${scale}${withPdb}${replacedFirst ? guardAlternative(linked) : ''}`,
   };
 }
 
 export function checkReplicas(linked: Linked, findings: Findings): void {
-  const verdict = singleReplicaVerdict(linked);
+  const verdict = singleReplicaFinding(linked);
   if (verdict) findings.add(linked.workload, verdict);
 }
 
 /** lastcall's drain paces evictions by itself. Nothing else does, unless a budget or `guard` makes it. */
 export function checkPacing(linked: Linked, findings: Findings): void {
-  const { workload, budgets, nodeAutoscaler } = linked;
-  if (!nodeAutoscaler || budgets.length > 0 || isGuarded(linked) || !workload.replicas) return;
+  const { workload, pdbs, nodeAutoscaler } = linked;
+  if (!nodeAutoscaler || pdbs.length > 0 || isGuarded(linked) || !workload.replicas) return;
   if ((fewestPods(linked)?.pods ?? 0) < 2 || !servesRequests(linked)) return;
   findings.add(workload, {
     rule: 'no-disruption-budget',
     note: true,
     message: `It has no disruption budget. lastcall's own drain moves its pods a few at a time, but ${nodeAutoscaler} may evict them all at once.`,
-    fix: `Add ${newBudget(linked)}${guardAlternative(linked)}`,
+    fix: `Add ${newPdb(linked)}${guardAlternative(linked)}`,
   });
 }

@@ -1,7 +1,7 @@
 import type { Findings } from '../../finding.ts';
 import type { Linked } from '../links.ts';
 import type { Amount } from '../model.ts';
-import { allowsSurge, fewestPods, servesRequests, singletonReason, writeAmount } from '../replicas.ts';
+import { allowsSurge, fewestPods, servesRequests, singletonReason, formatAmount } from '../replicas.ts';
 
 export function checkRollout(linked: Linked, findings: Findings): void {
   const { workload, paths } = linked;
@@ -30,7 +30,7 @@ export function checkRollout(linked: Linked, findings: Findings): void {
     );
   }
   if (!maxUnavailable || !coversAll(maxUnavailable, count?.pods)) return;
-  const cause = `maxUnavailable: ${writeAmount(maxUnavailable)} lets a rollout stop`;
+  const cause = `maxUnavailable: ${formatAmount(maxUnavailable)} lets a rollout stop`;
   if (count?.pods !== 1) return add(count?.sure ?? false, cause, 'Set maxUnavailable: 1 in its strategy.');
   // Where a second pod cannot start, the first has to go to make room for it.
   const canBeDoubled = allowsSurge(workload) && !singletonReason(workload) && !workload.onePerNode;

@@ -3,14 +3,14 @@ import { asksToReplaceFirst, REPLACE_FIRST } from '../../../hosts/kubernetes/wor
 import { formatPath } from '../../../lib/input/document.ts';
 import { nearest } from '../../../lib/input/nearest.ts';
 import { tryParseDuration } from '../../../lib/time/duration.ts';
-import type { Findings, Verdict } from '../../finding.ts';
+import type { Findings, NewFinding } from '../../finding.ts';
 import { APP_DELAY, APP_TIMEOUT, GUARD_LABEL, SHUTDOWN_DELAY } from '../annotations.ts';
 import type { MisplacedSetting, Workload } from '../model.ts';
 import { GRACE_FIELD } from '../read/misplaced.ts';
 import { allowsSurge } from '../replicas.ts';
 import type { Namespace } from '../traffic/model.ts';
 
-type Complaint = Pick<Verdict, 'message' | 'fix'>;
+type Complaint = Pick<NewFinding, 'message' | 'fix'>;
 
 const PREFIX = 'lastcall/';
 const NOT_A_DURATION = 'Write it like 20s or 1m30s.';
@@ -83,7 +83,7 @@ function complaintAbout(key: string, value: string, workload: Workload): Complai
     const message = `${has}, which is not a duration, so it was left out.`;
     return tryParseDuration(value) === undefined ? { message, fix: NOT_A_DURATION } : undefined;
   }
-  // lastcall also writes annotations of its own, so only a near miss counts as a slip.
+  // lastcall also writes annotations of its own, so only a near miss counts as a typo.
   const names = [...durations, REPLACE_FIRST].map((known) => known.slice(PREFIX.length));
   const meant = nearest(key.slice(PREFIX.length), names);
   if (meant === undefined && !key.startsWith(`${PREFIX}app`)) return undefined;

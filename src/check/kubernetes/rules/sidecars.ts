@@ -1,10 +1,10 @@
-import { allGiven, writeSum } from '../../../budget/figure.ts';
-import type { Findings, Gap } from '../../finding.ts';
+import { allGiven, formatSum } from '../../../budget/figure.ts';
+import type { Findings, Unchecked } from '../../finding.ts';
 import { adviceAsText } from '../advice/text.ts';
 import { applicationsOf, earlyHelpers, type ContainerStop } from '../stop.ts';
 import type { StopContext } from './context.ts';
 
-const ORDER_UNKNOWN: Gap = { what: 'whether a proxy or log shipper outlasts its application' };
+const ORDER_UNKNOWN: Unchecked = { what: 'whether a proxy or log shipper outlasts its application' };
 
 export function checkSidecars({ linked, admitted, advice }: StopContext, findings: Findings): void {
   const { workload, patched } = linked;
@@ -31,7 +31,7 @@ export function checkSidecars({ linked, admitted, advice }: StopContext, finding
         !mayBeNative &&
         !patched,
       line,
-      message: `${subject} ${describeEnd(helper)}, while ${application.container.name} runs for ${writeSum(application.parts)}.`,
+      message: `${subject} ${describeEnd(helper)}, while ${application.container.name} runs for ${formatSum(application.parts)}.`,
       fix: adviceAsText(advice()) + nativeAlternative(helper),
     });
   }
@@ -41,7 +41,7 @@ function describeEnd({ parts, helper, timeouts = [] }: ContainerStop): string {
   // A proxy takes nothing new while it runs out its timeouts.
   const closing = helper === 'proxy' ? timeouts.filter(({ ms }) => ms > 0).length : 0;
   const serving = parts.slice(0, parts.length - closing);
-  return serving.length === 0 ? 'stops at once' : `stops after ${writeSum(serving)}`;
+  return serving.length === 0 ? 'stops at once' : `stops after ${formatSum(serving)}`;
 }
 
 function nativeAlternative({ container }: ContainerStop): string {

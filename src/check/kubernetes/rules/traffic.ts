@@ -1,6 +1,6 @@
 import { inSeconds, totalMs, wholeSeconds } from '../../../budget/figure.ts';
 import { highest } from '../../collections.ts';
-import type { Findings, Gap } from '../../finding.ts';
+import type { Findings, Unchecked } from '../../finding.ts';
 import { usefulDelays } from '../advice/advice.ts';
 import { adviceAsText } from '../advice/text.ts';
 import { APP_DELAY } from '../annotations.ts';
@@ -9,11 +9,11 @@ import { DEREGISTRATION_DELAY } from '../traffic/aws.ts';
 import { serversOf } from '../traffic/delay.ts';
 import type { StopContext } from './context.ts';
 
-const DELAY_UNKNOWN: Gap = {
+const DELAY_UNKNOWN: Unchecked = {
   what: 'whether the pod keeps serving until its load balancer stops sending to it',
-  cure: `Give pods that wait by themselves the annotation ${APP_DELAY}.`,
+  fix: `Give pods that wait by themselves the annotation ${APP_DELAY}.`,
 };
-const BALANCER_UNKNOWN: Gap = { what: 'which load balancer a Service gets', cure: 'Pass --platform.' };
+const BALANCER_UNKNOWN: Unchecked = { what: 'which load balancer a Service gets', fix: 'Pass --platform.' };
 
 export function checkDelay({ linked, admitted, advice }: StopContext, findings: Findings): void {
   const { workload, paths } = linked;

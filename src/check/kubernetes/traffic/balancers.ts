@@ -14,12 +14,12 @@ import { TrafficIndex } from './traffic-index.ts';
 /** The part of a path that does not depend on the kind of balancer. */
 export type Destination = Pick<TrafficPath, 'description' | 'service' | 'targetPorts'>;
 /** Looks up an annotation by the last part of its name. */
-type Setting = (name: string) => string | undefined;
+type AnnotationReader = (name: string) => string | undefined;
 
 export function awsPath(
   group: TargetGroup,
   destination: Destination,
-  setting: Setting = () => undefined,
+  setting: AnnotationReader = () => undefined,
 ): TrafficPath {
   if (group.targets === 'nodes') return throughNodes(group.balancer, destination, setting);
   return {
@@ -42,7 +42,7 @@ export function toPods(
 function throughNodes(
   balancer: LoadBalancerKind | undefined,
   destination: Destination,
-  setting: Setting,
+  setting: AnnotationReader,
 ): TrafficPath {
   const viaProxies = { ...toPods('kubernetes', destination), balancer };
   if (!destination.service.localTraffic || balancer === undefined) return viaProxies;
@@ -55,7 +55,7 @@ function throughNodes(
 }
 
 /** A Service and an Ingress have different names for the same settings. */
-function healthCheckOf(setting: Setting, usual: HealthCheck): HealthCheck {
+function healthCheckOf(setting: AnnotationReader, usual: HealthCheck): HealthCheck {
   const interval = setting('healthcheck-interval') ?? setting('healthcheck-interval-seconds');
   const timeout = setting('healthcheck-timeout') ?? setting('healthcheck-timeout-seconds');
   const threshold = Number(
@@ -87,7 +87,7 @@ export function hasAnnotation({ metadata }: Service, part: string): boolean {
 /** The way in through a Service of the type LoadBalancer. */
 export function loadBalancerPath(service: Service, index: TrafficIndex): TrafficPath {
   const destination = destinationOf(service);
-  const setting: Setting = (name) => service.metadata.annotations?.[AWS_SERVICE_ANNOTATION + name];
+  const setting: AnnotationReader = (name) => service.metadata.annotations?.[AWS_SERVICE_ANNOTATION + name];
   const balancer = balancerOf(service, setting('type'), index);
   const targets = loadBalancerTargets(service, index.controllerTargets);
   if (balancer !== 'nlb') return throughNodes(balancer, destination, setting);

@@ -2,11 +2,11 @@ import { fromLabelSelector } from '../../../lib/kubernetes/selector.ts';
 import { tryParseDuration } from '../../../lib/time/duration.ts';
 import type { Field } from '../../field.ts';
 import { kindOf, type Kind } from '../read/kind.ts';
-import { described, picked } from '../read/named.ts';
+import { withMetadata, entriesWhere } from '../read/named.ts';
 import { ALB_ANNOTATION, DEREGISTRATION_DELAY } from './aws.ts';
 import type { BalancerConfig, Namespace, Reference, Route, Service, TrafficObject } from './model.ts';
 
-/** A kind of object that bears on how requests reach a pod. Most clusters have only some of them. */
+/** A kind of object that affects how requests reach a pod. Most clusters have only some of them. */
 export type TrafficKind = Kind<(object: Field) => TrafficObject | undefined>;
 
 const GATEWAY_API = 'gateway.networking.k8s.io';
@@ -39,7 +39,7 @@ function readService(object: Field): Service | undefined {
   // With no selector, somebody else writes its endpoints.
   if (Object.keys(matchLabels).length === 0) return undefined;
   const ports = spec.at('ports').items();
-  return described(object, {
+  return withMetadata(object, {
     role: 'service' as const,
     selector: fromLabelSelector({ matchLabels }),
     type: spec.at('type').text() ?? 'ClusterIP',
@@ -54,7 +54,7 @@ function readService(object: Field): Service | undefined {
     headless: spec.at('clusterIP').text() === 'None',
     metadata: {
       uid: object.at('metadata', 'uid').text(),
-      annotations: picked(object.at('metadata', 'annotations'), isAboutBalancers),
+      annotations: entriesWhere(object.at('metadata', 'annotations'), isAboutBalancers),
     },
     spec: {
       loadBalancerClass: spec.at('loadBalancerClass').text(),
@@ -65,10 +65,10 @@ function readService(object: Field): Service | undefined {
 
 function readNamespace(object: Field): Namespace {
   const isKept = (key: string) => /^lastcall\/|istio|linkerd\.io\/|readiness-gate/.test(key);
-  return described(object, {
+  return withMetadata(object, {
     role: 'namespace' as const,
-    labels: picked(object.at('metadata', 'labels'), isKept),
-    annotations: picked(object.at('metadata', 'annotations'), isKept),
+    labels: entriesWhere(object.at('metadata', 'labels'), isKept),
+    annotations: entriesWhere(object.at('metadata', 'annotations'), isKept),
   });
 }
 
@@ -84,12 +84,14 @@ function readIngress(object: Field): Route {
     return name === undefined ? [] : { name, port: port.at('number').text() ?? port.at('name').text() };
   });
   // An action, such as a weighted forward, names its Services in JSON.
-  const actions = Object.values(picked(annotations, (key) => key.startsWith(`${ALB_ANNOTATION}actions.`)));
+  const actions = Object.values(
+    entriesWhere(annotations, (key) => key.startsWith(`${ALB_ANNOTATION}actions.`)),
+  );
   const forwarded = actions.join().matchAll(/"serviceName"\s*:\s*"([^"]*)"/gi);
-  return described(object, {
+  return withMetadata(object, {
     role: 'route' as const,
     className: annotations.at('kubernetes.io/ingress.class').text() ?? spec.at('ingressClassName').text(),
-    annotations: picked(annotations, isAboutBalancers),
+    annotations: entriesWhere(annotations, isAboutBalancers),
     backends: [...backends, ...Array.from(forwarded, ([, name = '']) => ({ name }))],
     gateways: [],
   });
@@ -105,7 +107,7 @@ function readRoute(object: Field): Route {
     ...rules.flatMap((rule) => rule.at('backendRefs').items()),
   ];
   const parents = spec.at('parentRefs').items();
-  return described(object, {
+  return withMetadata(object, {
     role: 'route' as const,
     annotations: {},
     backends: backends.flatMap((backend) => {
@@ -124,7 +126,7 @@ function readBinding(object: Field): Route {
   const protocol = spec.at('targetGroupProtocol').text() ?? '';
   const isNlb = /^service\.|nlb/.test(origin ?? '') || /TCP|UDP|TLS/.test(protocol);
   const service = spec.at('serviceRef');
-  return described(object, {
+  return withMetadata(object, {
     role: 'route' as const,
     annotations: {},
     backends: [{ name: service.at('name').text() ?? '', port: service.at('port').text() }],
@@ -145,7 +147,7 @@ function readConfig(object: Field): BalancerConfig {
   const attributes = defaults.at('targetGroupAttributes').items();
   const deregistration = attributes.find((attribute) => attribute.at('key').text() === DEREGISTRATION_DELAY);
   const isDefault = object.at('metadata', 'annotations', 'ingressclass.kubernetes.io/is-default-class');
-  return described(object, {
+  return withMetadata(object, {
     role: 'config' as const,
     controller: spec.at('controller').text() ?? spec.at('controllerName').text(),
     className: spec.at('gatewayClassName').text(),

@@ -29,7 +29,7 @@ function readEscape(scanner: Scanner): string | undefined {
   if (scanner.next !== '\\') return undefined;
   const escape = scanner.take(ESCAPE);
   if (escape === undefined) throw scanner.problem('this is not an escape: write \\\\ for a backslash');
-  // Nothing that bears on a stop is outside the first plane, so such a character may stay escaped.
+  // Nothing that affects a stop is outside the first plane, so such a character may stay escaped.
   return escape[1] === 'U' ? escape : (JSON.parse(`"${escape}"`) as string);
 }
 

@@ -11,7 +11,7 @@ import { NEVER_ABORTED, withTimeout } from '../../time/wait.ts';
 import type { ClusterEntry, ExecEntry } from './kubeconfig-file.ts';
 import { bearer, type Grant } from './login.ts';
 
-interface Setting {
+interface PluginContext {
   /** Of the kubeconfig, which a relative command starts from. */
   folder: string;
   cluster: ClusterEntry;
@@ -33,7 +33,7 @@ const EXEC_CREDENTIAL = z.object({
 });
 
 /** Runs a credential plugin, such as `aws eks get-token`. No error quotes its output, which is the secret. */
-export async function runExecPlugin(clock: Clock, exec: ExecEntry, setting: Setting): Promise<Grant> {
+export async function runExecPlugin(clock: Clock, exec: ExecEntry, setting: PluginContext): Promise<Grant> {
   const { command } = exec;
   if (!command) throw new UsageError('the exec login in the kubeconfig has no command');
   const interactive = exec.interactiveMode !== 'Never' && isatty(0);
@@ -61,7 +61,7 @@ export async function runExecPlugin(clock: Clock, exec: ExecEntry, setting: Sett
 
 function environmentFor(
   exec: ExecEntry,
-  { cluster, ca, env }: Setting,
+  { cluster, ca, env }: PluginContext,
   interactive: boolean,
 ): NodeJS.ProcessEnv {
   const clusterInfo = {

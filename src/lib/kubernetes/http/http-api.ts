@@ -131,12 +131,12 @@ export class HttpApi implements Api {
   #explained(error: unknown, signal: AbortSignal): unknown {
     if (signal.aborted) return signal.reason;
     if (error instanceof ApiError || error instanceof UsageError) return error;
-    const message = `Kubernetes API at ${this.#cluster.server.origin}: ${messageOf(error)}${cureFor(codeOf(error))}`;
+    const message = `Kubernetes API at ${this.#cluster.server.origin}: ${messageOf(error)}${adviceFor(codeOf(error))}`;
     return new (error instanceof TimeoutError ? TimeoutError : Error)(message, { cause: error });
   }
 }
 
-function cureFor(code = ''): string {
+function adviceFor(code = ''): string {
   if (/CERT|SIGNATURE/.test(code)) return ". Check the kubeconfig's certificate-authority";
   return /ECONNREFUSED|ENOTFOUND|UNREACH/.test(code)
     ? '. Check that it is up, and that this is the right context'

@@ -11,14 +11,14 @@ const WINDOW_BYTES = 4 * 2 ** 20;
 const PING_EVERY_MS = 5 * SECOND;
 const SILENT_PINGS = 2;
 
-/** One HTTP/2 connection. It keeps the process alive, and checks its own pulse, only while it is in use. */
+/** One HTTP/2 connection. It keeps the process alive, and pings the server, only while it is in use. */
 export class Http2Connection {
   readonly #clock: Clock;
   readonly #socket: Socket;
   readonly #session: ClientHttp2Session;
   #streams = 0;
   #retired = false;
-  #stopPulse: (() => void) | undefined;
+  #stopPings: (() => void) | undefined;
 
   constructor(clock: Clock, origin: string, socket: Socket) {
     this.#clock = clock;
@@ -92,24 +92,24 @@ export class Http2Connection {
   #countStreams(change: 1 | -1): void {
     this.#streams += change;
     if (this.#streams === 0) {
-      this.#stopPulse?.();
+      this.#stopPings?.();
       if (this.usable) this.#session.unref();
       else this.retire();
     } else if (this.#streams === 1 && change === 1) {
       this.#session.ref();
-      this.#checkPulse(0);
+      this.#pingWhileSilent(0);
     }
   }
 
   /** A peer that vanished sends nothing, not even a reset, so its watches would only seem quiet. */
-  #checkPulse(silentPings: number): void {
+  #pingWhileSilent(silentPings: number): void {
     const heard = this.#socket.bytesRead;
-    this.#stopPulse = this.#clock.after(PING_EVERY_MS, () => {
+    this.#stopPings = this.#clock.after(PING_EVERY_MS, () => {
       if (this.#session.destroyed) return;
-      if (this.#socket.bytesRead > heard) this.#checkPulse(0);
+      if (this.#socket.bytesRead > heard) this.#pingWhileSilent(0);
       else if (silentPings === SILENT_PINGS) this.#session.destroy(new Error('the connection went silent'));
       else {
-        this.#checkPulse(silentPings + 1);
+        this.#pingWhileSilent(silentPings + 1);
         this.#session.ping(() => {});
       }
     });

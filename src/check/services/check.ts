@@ -1,27 +1,27 @@
 import { inSeconds, totalMs } from '../../budget/figure.ts';
 import { planStop } from '../../run/plan.ts';
 import { checkStopPlan, type GroupContext } from '../deadline.ts';
-import type { Gap } from '../finding.ts';
+import type { Unchecked } from '../finding.ts';
 import type { CheckedWorkload } from '../inventory.ts';
-import { checkKillTime, needOf } from '../kill-time.ts';
+import { checkKillTime, stopTimeOf } from '../kill-time.ts';
 import { ownWaitsOf } from '../own-waits.ts';
 import type { ManagedService } from './service.ts';
 
-const VARIABLES_UNKNOWN: Gap = {
+const VARIABLES_UNKNOWN: Unchecked = {
   what: 'the variables in an env_file or EnvironmentFile that is not on this machine',
 };
-const KILL_TIME_UNKNOWN: Gap = {
+const KILL_TIME_UNKNOWN: Unchecked = {
   what: 'a stop_grace_period that is a variable with no default',
-  cure: 'Check the output of docker compose config, which has every value.',
+  fix: 'Check the output of docker compose config, which has every value.',
 };
 
 /** Only lastcall's own waits are known of such a service, so one without them is passed over. */
-export function judgeService(service: ManagedService, context: GroupContext): CheckedWorkload[] {
+export function checkService(service: ManagedService, context: GroupContext): CheckedWorkload[] {
   const { findGroupFile, findings } = context;
   const waits = ownWaitsOf(service.launch, findGroupFile);
   if (!waits) return [];
   const { name, killTime, signalsAll } = service;
-  const need = needOf(waits);
+  const need = stopTimeOf(waits);
   findings.checkIgnored(service);
   if (service.unreadVariables) findings.unknown(service, VARIABLES_UNKNOWN);
   if (killTime) checkKillTime(service, need, killTime, findings);

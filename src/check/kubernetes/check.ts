@@ -1,4 +1,4 @@
-import type { Findings, Gap } from '../finding.ts';
+import type { Findings, Unchecked } from '../finding.ts';
 import { holdLimits } from '../holds.ts';
 import type { CheckedWorkload, Inventory } from '../inventory.ts';
 import { NODE_UNKNOWN, type Settings } from '../settings.ts';
@@ -7,11 +7,11 @@ import { advise, type Advice } from './advice/advice.ts';
 import { patchFor } from './advice/patch.ts';
 import { podTimeline } from './explain.ts';
 import { link, type Linked, type Links } from './links.ts';
-import type { DisruptionBudget } from './model.ts';
+import type { Pdb } from './model.ts';
 import { NodeLimits } from './node-limits.ts';
 import { checkCleanup } from './rules/cleanup.ts';
 import type { StopContext } from './rules/context.ts';
-import { checkBudget, checkOverlap } from './rules/disruption.ts';
+import { checkPdb, checkOverlap } from './rules/disruption.ts';
 import { checkGrace, checkHooks } from './rules/grace.ts';
 import { checkNode } from './rules/node.ts';
 import { checkReadiness } from './rules/readiness.ts';
@@ -21,11 +21,11 @@ import { checkAnnotations, checkMisplaced, checkNamespace } from './rules/settin
 import { checkSidecars } from './rules/sidecars.ts';
 import { checkDelay, checkDeregistration } from './rules/traffic.ts';
 
-const PATCH_UNKNOWN: Gap = {
+const PATCH_UNKNOWN: Unchecked = {
   what: 'what a Kustomize patch changes in the workload',
-  cure: 'Check the output of kustomize build, not its sources.',
+  fix: 'Check the output of kustomize build, not its sources.',
 };
-const KIND_UNKNOWN: Gap = { what: 'how the controller of a custom kind stops its pods' };
+const KIND_UNKNOWN: Unchecked = { what: 'how the controller of a custom kind stops its pods' };
 
 const STOP_RULES = [
   checkHooks,
@@ -38,16 +38,16 @@ const STOP_RULES = [
 ];
 
 /** Applies every Kubernetes rule. Returns a way to draw each workload's stop, and to patch it. */
-export function judgeManifests(inventory: Inventory, flags: Settings, findings: Findings): CheckedWorkload[] {
+export function checkManifests(inventory: Inventory, flags: Settings, findings: Findings): CheckedWorkload[] {
   const { manifests } = inventory;
   const settings = { ...flags, platform: flags.platform ?? manifests.platform };
   const links = link(manifests, settings.platform);
-  const holds = holdLimits(settings, manifests.holders, manifests.hookTimeouts, findings);
+  const holds = holdLimits(settings, manifests.handlers, manifests.hookTimeouts, findings);
   const nodes = new NodeLimits(settings, manifests, holds);
-  const blocking = judgeBudgets(links, inventory, findings);
+  const blocking = checkPdbs(links, inventory, findings);
 
   for (const linked of links.workloads) {
-    const { workload, budgets } = linked;
+    const { workload, pdbs } = linked;
     const context = stopContextOf(linked, nodes);
     findings.checkIgnored(workload);
     checkAnnotations(workload, findings);
@@ -58,7 +58,7 @@ export function judgeManifests(inventory: Inventory, flags: Settings, findings: 
     checkOverlap(linked, findings);
     checkPacing(linked, findings);
     // The fix of a blocking budget covers its single replica too.
-    if (!budgets.some((budget) => blocking.has(budget))) checkReplicas(linked, findings);
+    if (!pdbs.some((pdb) => blocking.has(pdb))) checkReplicas(linked, findings);
   }
   for (const object of manifests.traffic) if (object.role === 'namespace') checkNamespace(object, findings);
   for (const cleanup of manifests.cleanups) checkCleanup(cleanup, findings);
@@ -70,27 +70,23 @@ export function judgeManifests(inventory: Inventory, flags: Settings, findings: 
   return links.workloads.map((linked) => ({
     object: linked.workload.object,
     file: linked.workload.file,
-    related: linked.budgets.map(({ object }) => object),
+    related: linked.pdbs.map(({ object }) => object),
     draw: () => podTimeline(stopContextOf(linked, nodes)),
     patch: () => patchFor(linked, stopContextOf(linked, nodes).advice()),
   }));
 }
 
 /** Returns the budgets that block every eviction. */
-function judgeBudgets(
-  links: Links,
-  { manifests, problems }: Inventory,
-  findings: Findings,
-): Set<DisruptionBudget> {
+function checkPdbs(links: Links, { manifests, problems }: Inventory, findings: Findings): Set<Pdb> {
   const isPartial = links.workloads.length === 0 || problems.length > 0;
-  const blocking = new Set<DisruptionBudget>();
+  const blocking = new Set<Pdb>();
   for (const selection of links.selections) {
-    const { budget } = selection;
-    const isForOperator = budget.selector.some(({ values }) =>
+    const { pdb } = selection;
+    const isForOperator = pdb.selector.some(({ values }) =>
       values?.some((it) => manifests.otherNames.has(it)),
     );
-    findings.checkIgnored(budget);
-    if (checkBudget(selection, isForOperator || isPartial, findings)) blocking.add(budget);
+    findings.checkIgnored(pdb);
+    if (checkPdb(selection, isForOperator || isPartial, findings)) blocking.add(pdb);
   }
   return blocking;
 }

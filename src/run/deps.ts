@@ -13,7 +13,7 @@ export interface TaskProcesses extends ProcessGroup {
 }
 
 /** All that the supervisor needs of the world, besides each service's balancer. */
-export interface Ports {
+export interface Deps {
   clock: Clock;
   log: Log;
   launch: (task: Task) => TaskProcesses;

@@ -1,21 +1,21 @@
 import { inSeconds } from '../../budget/figure.ts';
 import { LOAD_BALANCERS } from '../../budget/figures.ts';
 import { checkStopPlan, type GroupContext } from '../deadline.ts';
-import type { Findings, Gap } from '../finding.ts';
+import type { Findings, Unchecked } from '../finding.ts';
 import type { CheckedWorkload } from '../inventory.ts';
 import { ownWaitsOf } from '../own-waits.ts';
 import { planOf, type NomadGroup } from './job.ts';
 import { checkKillTimeouts } from './kill-timeouts.ts';
 import type { NomadTask } from './task.ts';
 
-const EXPRESSION_UNKNOWN: Gap = {
+const EXPRESSION_UNKNOWN: Unchecked = {
   what: 'a setting that is an expression, or a variable with no default',
-  cure: 'Check the output of nomad job run -output, which has every value.',
+  fix: 'Check the output of nomad job run -output, which has every value.',
 };
-const POSTSTOP_UNKNOWN: Gap = { what: 'how long a poststop task runs' };
+const POSTSTOP_UNKNOWN: Unchecked = { what: 'how long a poststop task runs' };
 
 /** A drain's deadline is not among the limits: it starts a stop, but never shortens one. */
-export function judgeNomadGroup(group: NomadGroup, context: GroupContext): CheckedWorkload {
+export function checkNomadGroup(group: NomadGroup, context: GroupContext): CheckedWorkload {
   const { findings, maxKillTimeout } = context;
   findings.checkIgnored(group);
   if (group.incomplete) findings.unknown(group, EXPRESSION_UNKNOWN);
