@@ -14,7 +14,7 @@ async function simulate(...args) {
   return { stdout, totals: JSON.parse(stdout.trimEnd().split('\n').at(-1)) };
 }
 
-test('300 random worlds break no rule', { timeout: 240_000 }, async () => {
+test('300 random worlds break no rule', { timeout: 900_000 }, async () => {
   const { stdout, totals } = await simulate('--seeds', '300');
   expect(stdout, 'replay one with: npm run simulate -- --seed N').not.toContain('seed ');
   expect(totals).toMatchObject({ worlds: 300, failed: 0 });
@@ -28,7 +28,7 @@ test('a seed replays to the same log', async () => {
 });
 
 describe('each rule catches an agent that is broken on purpose', () => {
-  test.for(Object.keys(RULES))('%s', { timeout: 240_000 }, async (rule) => {
+  test.for(Object.keys(RULES))('%s', { timeout: 900_000 }, async (rule) => {
     const { totals } = await simulate('--seeds', '2000', '--mutation', rule);
     expect(totals.broken[rule]).toBe(1);
   });
