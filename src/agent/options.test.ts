@@ -61,7 +61,7 @@ describe('syntax', () => {
 
   test('a deprecated name works alone and loses to its successor', () => {
     const alone = queued('--managed-asg-tag old', { GRACE_PERIOD: '7' });
-    expect(alone).toMatchObject({ queue: { managedTag: 'old' }, drain: { gracePeriodMs: 7000 } });
+    expect(alone).toMatchObject({ queue: { managedTag: 'old' }, drain: { graceMs: 7000 } });
     expect(alone.notes).toHaveLength(2);
     expect(queued('--managed-asg-tag old', { MANAGED_TAG: 'new' }).queue.managedTag).toBe('new');
   });
@@ -71,6 +71,7 @@ describe('syntax', () => {
     ['--dry-run=maybe', '--dry-run: "maybe" is not true or false'],
     ['--heartbeat-interval 0', 'longer than zero'],
     ['--sqs-msg-visibility-timeout-sec 43201', 'limit of 12h'],
+    ['--wait-for a==(', '--wait-for: '],
     ['--linger 1d', 'no unit for days'],
     ['--hook-name --dry-run', '--hook-name needs a value'],
     ['--hook-nam', 'did you mean --hook-name?'],
@@ -119,6 +120,7 @@ describe('the table', () => {
   const everything = Object.fromEntries([
     ['QUEUE_URL', QUEUE],
     ['NODE_NAME', 'a'],
+    ['KUBE_API_QPS', '5'],
     ['WEBHOOK_URL', 'http://127.0.0.1:4'],
     ...ENABLED.split(' ').map((flag) => [variableOf(flag.slice(2), {}), 'true']),
   ]);

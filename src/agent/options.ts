@@ -6,6 +6,7 @@ import * as nth from '../compat/nth/options.ts';
 import { variableOf, type OptionTable, type Values } from '../compat/nth/read-options.ts';
 import { DEFAULT_POLICY as DRAIN } from '../hosts/kubernetes/drain/policy.ts';
 import * as kind from '../lib/input/option-values.ts';
+import { parseSelector } from '../lib/kubernetes/selector.ts';
 import { formatDuration } from '../lib/time/duration.ts';
 
 const { on, off } = nth;
@@ -46,7 +47,7 @@ const holds = { ...nth.holds, ...own({
 // prettier-ignore
 const drains = { ...nth.drains, ...own({
   'replace-first': { ...on, help: 'The default; false is the same as --no-replace-first' },
-  'wait-for': { kind: kind.word('SELECTOR'), help: 'While the machine is held, wait for the pods with these labels to finish, as for Jobs and pods marked do-not-disrupt' },
+  'wait-for': { kind: { placeholder: 'SELECTOR', read: parseSelector }, help: 'While the machine is held, wait for the pods with these labels to finish, as for Jobs and pods marked do-not-disrupt' },
   linger: { kind: kind.duration, fallback: formatDuration(DRAIN.lingerMs), help: 'On a node with DaemonSet pods, wait this long after the last pod has gone, so that logs are shipped' },
 }) };
 

@@ -1,9 +1,12 @@
 import type { AwsPolicy } from '../clouds/aws/policy.ts';
 import type { CloudName } from '../clouds/metadata/detect.ts';
+import { NTH_EXCLUSION } from '../compat/nth/node-marks.ts';
 import type { Environment, Given } from '../compat/nth/read-options.ts';
+import type { DrainPolicy } from '../hosts/kubernetes/drain/policy.ts';
 import { UsageError } from '../lib/errors/errors.ts';
 import type { LogLevel } from '../lib/telemetry/logger.ts';
 import { MINUTE } from '../lib/time/duration.ts';
+import type { Rate } from '../lib/time/token-bucket.ts';
 import { chooseCloud, chooseMode, type AgentMode } from './mode.ts';
 import type { OptionValues } from './options.ts';
 
@@ -51,13 +54,7 @@ export interface AgentSettings {
     spotNoticeMs: number;
   };
   policy: AwsPolicy;
-  drain: {
-    waitFor?: string;
-    lingerMs: number;
-    replaceFirst: boolean;
-    gracePeriodMs?: number;
-    deleteEmptyDirData: boolean;
-  };
+  drain: Partial<DrainPolicy>;
   marks: {
     /** Absent if nodes get no taint for the notice. */
     taintEffect?: OptionValues['taint-effect'];
@@ -69,8 +66,7 @@ export interface AgentSettings {
     context?: string;
     serviceHost?: string;
     servicePort?: number;
-    qps?: number;
-    burst?: number;
+    rate?: Rate;
   };
   /** Where the agent itself runs. */
   self: { nodeName?: string; podName?: string; namespace?: string };
@@ -171,13 +167,16 @@ function policyFor(mode: AgentMode, set: OptionValues): AwsPolicy {
 function kubernetesSettings(
   set: OptionValues,
 ): Pick<AgentSettings, 'drain' | 'marks' | 'kubernetes' | 'self' | 'lease'> {
+  const { 'pod-name': podName, 'pod-namespace': namespace, 'kube-api-qps': qps } = set;
   return {
     drain: {
       waitFor: set['wait-for'],
       lingerMs: set.linger,
       replaceFirst: set['replace-first'] && !set['no-replace-first'],
-      gracePeriodMs: set['pod-termination-grace-period'],
+      graceMs: set['pod-termination-grace-period'],
       deleteEmptyDirData: set['delete-local-data'],
+      exclusionLabel: set['exclude-from-load-balancers'] ? NTH_EXCLUSION : undefined,
+      ownPod: podName === undefined ? undefined : { name: podName, namespace },
     },
     marks: {
       taintEffect: set['taint-node'] ? set['taint-effect'] : undefined,
@@ -189,10 +188,9 @@ function kubernetesSettings(
       context: set.context,
       serviceHost: set['kubernetes-service-host'],
       servicePort: set['kubernetes-service-port'],
-      qps: set['kube-api-qps'] || undefined,
-      burst: set['kube-api-burst'] || undefined,
+      rate: qps ? { perSecond: qps, burst: set['kube-api-burst'] || qps * 2 } : undefined,
     },
-    self: { nodeName: set['node-name'], podName: set['pod-name'], namespace: set['pod-namespace'] },
+    self: { nodeName: set['node-name'], podName, namespace },
     lease: { name: set['lease-name'], durationMs: set['lease-duration'] },
   };
 }

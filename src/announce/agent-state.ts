@@ -6,11 +6,11 @@ import type { TerminationView } from '../core/events.ts';
 export class AgentState {
   coordinator: Coordinator | undefined;
   leadership: { readonly joined: boolean } | undefined;
-  readonly #onlyWatches: boolean;
+  readonly #readsNoNotices: boolean;
 
-  /** An agent that only watches reads no notices, so it counts as a standby. */
-  constructor({ onlyWatches }: { onlyWatches: boolean }) {
-    this.#onlyWatches = onlyWatches;
+  /** A dry run with a queue reads no notices, so it counts as a standby. */
+  constructor({ readsNoNotices }: { readsNoNotices: boolean }) {
+    this.#readsNoNotices = readsNoNotices;
   }
 
   get ready(): boolean {
@@ -18,7 +18,7 @@ export class AgentState {
   }
 
   get role(): Role {
-    return this.coordinator === undefined || this.#onlyWatches ? 'standby' : this.coordinator.role;
+    return this.coordinator === undefined || this.#readsNoNotices ? 'standby' : this.coordinator.role;
   }
 
   get managedNodes(): number {

@@ -218,7 +218,7 @@ describe('an outbox', () => {
   test('is bounded, and settles every letter when it closes', async () => {
     const { clock, settled, outbox } = failing(MINUTE);
     for (let at = 0; at < 5010; at++) outbox.add('letter');
-    expect(settled).toEqual(Array(6).fill('5000 others are waiting already'));
+    expect(settled).toEqual(Array(6).fill('5000 other messages are already waiting to be sent'));
     await Promise.all([outbox.close(SECOND), clock.advance(SECOND)]);
     expect([settled.length, clock.pendingTimers]).toEqual([5010, 0]);
   });

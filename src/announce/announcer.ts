@@ -3,7 +3,7 @@ import type { TerminationEvent, TerminationView } from '../core/events.ts';
 import type { Clock } from '../lib/time/clock.ts';
 import { MINUTE, SECOND } from '../lib/time/duration.ts';
 import { sleep } from '../lib/time/wait.ts';
-import type { Health, Watched } from './health.ts';
+import type { Health, AgentView } from './health.ts';
 import type { KubernetesEvents } from './kubernetes-events.ts';
 import type { AgentMetrics } from './metrics.ts';
 import type { NthMetrics } from '../compat/nth/metrics.ts';
@@ -11,16 +11,16 @@ import { GIVEN_UP, nodeEventOf, waitingEvent, type NodeEvent } from '../compat/n
 import { resultOf, type PodStop, type ResultPolicy, type InstanceInfo } from '../compat/nth/vocabulary.ts';
 import type { Webhook } from './webhook.ts';
 
-const LOOK_INTERVAL_MS = 10 * SECOND;
-/** A lasting trouble is told again this often, because Events are kept for only an hour. */
+const TICK_MS = 10 * SECOND;
+/** The Event about a lasting problem is written again this often, because Events are kept for only an hour. */
 const REPEAT_MS = 10 * MINUTE;
 const CLOSE_LIMIT_MS = 5 * SECOND;
-/** These tell of a state that lasts, not of something that happens once. */
-const LASTING = new Set<TerminationEvent['type']>(['failed', 'heartbeat']);
+/** These come again for as long as a problem lasts. */
+const REPEATING = new Set<TerminationEvent['type']>(['failed', 'heartbeat']);
 
 export interface AnnouncerOptions {
   clock: Clock;
-  agent: Watched;
+  agent: AgentView;
   policy: ResultPolicy;
   health: Health;
   /** The node that the agent runs on. */
@@ -32,7 +32,7 @@ export interface AnnouncerOptions {
 /** Passes what the agent does on to the webhook, Events and metrics. No method waits for any of them. */
 export class Announcer {
   /** These two are known only once start-up has reached the cloud and the cluster. */
-  place: InstanceInfo = {};
+  instance: InstanceInfo = {};
   events: KubernetesEvents | undefined;
   readonly #options: AnnouncerOptions;
   /** By node. */
@@ -51,26 +51,23 @@ export class Announcer {
   readonly onEvent = (event: TerminationEvent): void => {
     const { policy, metrics, webhook } = this.#options;
     const { termination } = event;
-    const {
-      node,
-      notices: [notice],
-    } = termination;
+    const { node, notices } = termination;
+    const [notice] = notices;
     metrics?.own.onEvent(event);
     const nodeEvent = nodeEventOf(event, policy);
     if (nodeEvent) {
       metrics?.nth.onNodeEvent(nodeEvent, termination);
-      this.#writeEvent(
-        node?.name,
-        nodeEvent,
-        termination,
-        LASTING.has(event.type) ? nodeEvent.reason : undefined,
-      );
+      const topic = REPEATING.has(event.type) ? nodeEvent.reason : undefined;
+      this.#writeEvent(node?.name, nodeEvent, termination, topic);
     }
     const result = resultOf(event, policy);
     if (result === 'unfinished') this.#writeEvent(node?.name, GIVEN_UP, termination);
     if (!result || !node || !notice) return;
     const pods = [...(this.#stoppedPods.get(node.name) ?? [])];
-    webhook?.add({ report: { termination, notice, result, pods }, place: this.#placeOf(termination) });
+    webhook?.add({
+      report: { termination, notice, result, pods },
+      instance: this.#instanceInfoOf(termination),
+    });
   };
 
   readonly onPodStopped = (stop: PodStop): void => {
@@ -89,19 +86,19 @@ export class Announcer {
     this.#writeEvent(ownNode, { type: 'Warning', reason: 'MonitorError', message }, undefined, 'notices');
   }
 
-  /** Tells of long waits until aborted, and then sends what is left. */
+  /** Writes Events about long waits until aborted, and then sends what is still queued. */
   async run(signal: AbortSignal): Promise<void> {
     const { clock, webhook } = this.#options;
     while (!signal.aborted) {
-      this.#look();
-      await sleep(clock, LOOK_INTERVAL_MS, signal).catch(() => {});
+      this.#tick();
+      await sleep(clock, TICK_MS, signal).catch(() => {});
     }
     await Promise.all([webhook?.close(CLOSE_LIMIT_MS), this.events?.close(CLOSE_LIMIT_MS)]);
   }
 
-  #look(): void {
+  #tick(): void {
     const { agent, clock, health } = this.#options;
-    health.look();
+    health.tick();
     const views = agent.role === 'leader' ? agent.views() : [];
     const waits = new Set<string>();
     for (const view of views.filter(({ outcome }) => outcome === undefined)) {
@@ -118,11 +115,11 @@ export class Announcer {
       if (clock.monotonic() - at >= REPEAT_MS) this.#writtenAt.delete(key);
   }
 
-  #placeOf(termination?: TerminationView): InstanceInfo {
-    return { ...this.place, ...termination?.machine.addresses };
+  #instanceInfoOf(termination?: TerminationView): InstanceInfo {
+    return { ...this.instance, ...termination?.machine.addresses };
   }
 
-  /** An Event with a topic is left out if that topic was told lately. */
+  /** An Event with a topic is left out if the node has had one on that topic within `REPEAT_MS`. */
   #writeEvent(
     node: string | undefined,
     nodeEvent: NodeEvent,
@@ -133,6 +130,6 @@ export class Announcer {
     const key = `${node} ${topic}`;
     if (!events || node === undefined || this.#writtenAt.has(key)) return;
     if (topic !== undefined) this.#writtenAt.set(key, this.#options.clock.monotonic());
-    events.onNode(node, nodeEvent, this.#placeOf(termination), termination);
+    events.onNode(node, nodeEvent, this.#instanceInfoOf(termination), termination);
   }
 }

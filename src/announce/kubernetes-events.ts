@@ -14,7 +14,7 @@ import type { PodStop, InstanceInfo } from '../compat/nth/vocabulary.ts';
 const EVENTS = resource('v1', 'events');
 const LONGEST_MESSAGE = 1024;
 const LONGEST_NAME = 230;
-const COMPLAINT_INTERVAL_MS = 10 * MINUTE;
+const WARNING_INTERVAL_MS = 10 * MINUTE;
 
 export interface EventOptions {
   client: Client;
@@ -22,7 +22,7 @@ export interface EventOptions {
   log: Logger;
   /** The node that the agent runs on. */
   host?: string;
-  /** The source of the Events, if not the agent. */
+  /** The source of the Events, if not aws-node-termination-handler. */
   component?: string;
   annotations: Readonly<Record<string, string>>;
 }
@@ -34,10 +34,10 @@ interface Subject extends ObjectName {
 
 export class KubernetesEvents {
   readonly #options: EventOptions;
-  /** Apart, so that a wave of evictions cannot crowd out the nodes' Events. */
+  /** One for each, so that a wave of evictions cannot crowd out the nodes' Events. */
   readonly #outboxes: Record<Subject['kind'], Outbox<Draft<ObjectName>>>;
   #serial = 0n;
-  #complainedAt = -Infinity;
+  #warnedAt = -Infinity;
 
   constructor(options: EventOptions) {
     this.#options = options;
@@ -46,23 +46,23 @@ export class KubernetesEvents {
         send: (event, signal) => options.client.create(EVENTS, event, { signal }),
         pauseAfter: (error) =>
           error instanceof ApiError && error.status < 500 && error.status !== 429 ? undefined : 0,
-        onSettled: (_event, error) => this.#complain(error),
+        onSettled: (_event, error) => this.#warn(error),
       });
     this.#outboxes = { Node: outbox(), Pod: outbox() };
   }
 
-  onNode(name: string, nodeEvent: NodeEvent, place: InstanceInfo, termination?: TerminationView): void {
+  onNode(name: string, nodeEvent: NodeEvent, instance: InstanceInfo, termination?: TerminationView): void {
     const known = Object.entries({
-      'account-id': place.accountId,
+      'account-id': instance.accountId,
       'availability-zone': termination?.machine.zone,
       'instance-id': termination?.instanceId,
-      'instance-life-cycle': place.lifeCycle,
+      'instance-life-cycle': instance.lifeCycle,
       'instance-type': termination?.machine.instanceType,
-      'local-hostname': place.localHostname || name,
-      'local-ipv4': place.localIp,
-      'public-hostname': place.publicHostname,
-      'public-ipv4': place.publicIp,
-      region: place.region,
+      'local-hostname': instance.localHostname || name,
+      'local-ipv4': instance.localIp,
+      'public-hostname': instance.publicHostname,
+      'public-ipv4': instance.publicIp,
+      region: instance.region,
     }).filter((entry): entry is [string, string] => Boolean(entry[1]));
     // A kubelet gives the name as the UID too, and `kubectl describe node` looks for it.
     this.#write({ kind: 'Node', name, uid: name }, nodeEvent, {
@@ -118,14 +118,13 @@ export class KubernetesEvents {
     });
   }
 
-  #complain(error: unknown): void {
+  #warn(error: unknown): void {
     const { clock, log } = this.#options;
     // An earlier try got through, or the pod's namespace is going.
     const harmless =
       refusedWith(error, 404, 409) || (refusedWith(error, 403) && error.hasCause('NamespaceTerminating'));
-    if (error === undefined || harmless || clock.monotonic() - this.#complainedAt < COMPLAINT_INTERVAL_MS)
-      return;
-    this.#complainedAt = clock.monotonic();
+    if (error === undefined || harmless || clock.monotonic() - this.#warnedAt < WARNING_INTERVAL_MS) return;
+    this.#warnedAt = clock.monotonic();
     log.warn(`cannot write Kubernetes Events: ${messageOf(error)}`);
   }
 }

@@ -4,11 +4,23 @@ import { NOTICE_KINDS } from '../core/notice.ts';
 import type { Clock } from '../lib/time/clock.ts';
 import { SECOND } from '../lib/time/duration.ts';
 import { PHASES, type Span } from '../lib/timeline/timeline.ts';
-import type { Health, Watched } from './health.ts';
+import type { Health, AgentView } from './health.ts';
 
 const BUCKETS = [0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400];
 
-const BY_GROUP = true;
+const KINDS = { label: 'kind', values: NOTICE_KINDS.filter((kind) => kind !== 'launch') };
+const MESSAGE_OUTCOMES = { label: 'outcome', values: ['malformed'] };
+const DRAIN_OUTCOMES = { label: 'outcome', values: ['drained', 'unfinished'] };
+const RESULTS = { label: 'result', values: ['CONTINUE', 'ABANDON', 'approved', 'no-hook'] };
+const STEPS = { label: 'step', values: ['look-up', 'withdraw', 'record', 'release', 'undo'] };
+const POST_OUTCOMES = { label: 'outcome', values: ['sent', 'lost'] };
+
+interface CounterLabels {
+  label?: string;
+  /** The values of that label whose series start at zero. */
+  values?: string[];
+  byGroup?: boolean;
+}
 
 type Samples = [labels: Record<string, string>, value: number][];
 
@@ -17,15 +29,9 @@ export class AgentMetrics {
   readonly #counters;
   readonly #phases: Histogram<'phase'>;
 
-  constructor(registry: Registry, clock: Clock, agent: Watched, health: Health) {
+  constructor(registry: Registry, clock: Clock, agent: AgentView, health: Health) {
     const registers = [registry];
-    const counter = (
-      name: string,
-      help: string,
-      label?: string,
-      values: readonly string[] = [],
-      byGroup = false,
-    ) => {
+    const counter = (name: string, help: string, { label, values = [], byGroup }: CounterLabels = {}) => {
       const series = label === undefined ? [{}] : values.map((value) => ({ [label]: value }));
       return new Counter({
         name: `lastcall_${name}_total`,
@@ -38,30 +44,19 @@ export class AgentMetrics {
         },
       });
     };
-    const kinds = NOTICE_KINDS.filter((kind) => kind !== 'launch');
-    const steps = ['look-up', 'withdraw', 'record', 'release', 'undo'];
+    const byGroup = true;
     this.#counters = {
-      notices: counter('notices', 'Notices acted on.', 'kind', kinds, BY_GROUP),
-      messages: counter('queue_messages', 'What became of queue messages.', 'outcome', ['malformed']),
-      drains: counter('drains', 'Drains that have ended.', 'outcome', ['drained', 'unfinished'], BY_GROUP),
-      releases: counter(
-        'releases',
-        'Machines let go.',
-        'result',
-        ['CONTINUE', 'ABANDON', 'approved', 'no-hook'],
-        BY_GROUP,
-      ),
+      notices: counter('notices', 'Notices acted on.', { ...KINDS, byGroup }),
+      messages: counter('queue_messages', 'Queue messages, by what was done with them.', MESSAGE_OUTCOMES),
+      drains: counter('drains', 'Drains that have ended.', { ...DRAIN_OUTCOMES, byGroup }),
+      releases: counter('releases', 'Machines released to the cloud.', { ...RESULTS, byGroup }),
       heartbeats: counter('heartbeats', 'Heartbeats that Auto Scaling accepted.'),
       heartbeatFailures: counter('heartbeat_failures', 'Heartbeats that failed.'),
-      lastResort: counter(
-        'last_resort_stops',
-        'Pods or allocations stopped by the last resort.',
-        undefined,
-        [],
-        BY_GROUP,
-      ),
-      failures: counter('step_failures', 'Failed tries, which are repeated.', 'step', steps),
-      webhooks: counter('webhook_posts', 'Reports for the webhook.', 'outcome', ['sent', 'lost']),
+      lastResort: counter('last_resort_stops', 'Pods or allocations stopped by the last resort.', {
+        byGroup,
+      }),
+      failures: counter('step_failures', 'Steps that failed and were retried.', STEPS),
+      webhooks: counter('webhook_posts', 'Webhook posts, sent or given up.', POST_OUTCOMES),
     };
     const help = 'Time that a released machine spent in each phase.';
     this.#phases = new Histogram({
@@ -115,7 +110,7 @@ function coveredMs(spans: Span[]): number {
   return total;
 }
 
-function registerGauges(registry: Registry, clock: Clock, agent: Watched, health: Health): void {
+function registerGauges(registry: Registry, clock: Clock, agent: AgentView, health: Health): void {
   const gauge = (name: string, help: string, labelNames: string[], read: () => Samples) =>
     new Gauge({
       name: `lastcall_${name}`,
@@ -130,13 +125,11 @@ function registerGauges(registry: Registry, clock: Clock, agent: Watched, health
   const secondsTo = (time: number) => (time - clock.now()) / SECOND;
   const unfinished = () => agent.views().filter(({ outcome }) => outcome !== 'drained');
 
-  gauge('leader', 'Whether this agent is the one that acts.', [], () => [
-    [{}, Number(agent.role === 'leader')],
-  ]);
+  gauge('leader', '1 if this agent is the leader.', [], () => [[{}, Number(agent.role === 'leader')]]);
   gauge('notice_silence_seconds', 'Time since notices could last be read.', [], () => [
-    [{}, health.deafMs / SECOND],
+    [{}, health.silenceMs / SECOND],
   ]);
-  gauge('terminations', 'Machines under notice.', ['phase', 'group'], () => [
+  gauge('terminations', 'Terminations under way.', ['phase', 'group'], () => [
     ...PHASES.flatMap((phase): Samples => groupsOf(agent).map((group) => [{ phase, group }, 0])),
     ...agent.views().map((view): Samples[number] => [{ phase: view.phase, group: groupOf(view) }, 1]),
   ]);
@@ -172,6 +165,6 @@ function groupOf({ machine }: Pick<TerminationView, 'machine'>): string {
   return machine.group ?? '';
 }
 
-function groupsOf({ groups }: Watched): string[] {
+function groupsOf({ groups }: AgentView): string[] {
   return ['', ...groups];
 }

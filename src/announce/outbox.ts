@@ -14,7 +14,7 @@ export interface Sender<Message> {
   send: (message: Message, signal: AbortSignal) => Promise<unknown>;
   /** The least time to wait before trying again, or nothing if that would not help. */
   pauseAfter: (error: unknown) => number | undefined;
-  /** Told once of each message, with the last error if it was not delivered. */
+  /** Called once for each message, with the last error if it was not delivered. */
   onSettled: (message: Message, error?: unknown) => void;
 }
 
@@ -33,13 +33,16 @@ export class Outbox<Message> {
 
   add(message: Message): void {
     if (this.#waiting.length >= MOST_WAITING) {
-      return this.#sender.onSettled(message, new Error(`${MOST_WAITING} others are waiting already`));
+      return this.#sender.onSettled(
+        message,
+        new Error(`${MOST_WAITING} other messages are already waiting to be sent`),
+      );
     }
     this.#waiting.push(message);
     return this.#startNext();
   }
 
-  /** Resolves once all is sent, or gives the rest up at the limit. */
+  /** Resolves once all is sent, or drops the rest at the limit. */
   async close(limitMs: number): Promise<void> {
     const cancel = this.#clock.after(limitMs, () => this.#life.abort(new Error('the agent is stopping')));
     while (this.#inFlight.size > 0) await Promise.all(this.#inFlight);

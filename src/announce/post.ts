@@ -27,10 +27,10 @@ export async function post(destination: Destination, body: string, signal: Abort
     throw new PostError(codeOf(error) ?? messageOf(error), 0);
   });
   if (status >= 200 && status < 300) return;
-  const passing = status === 408 || status === 429 || status >= 500;
+  const isTransient = status === 408 || status === 429 || status >= 500;
   throw new PostError(
     `it answered ${status}`,
-    passing ? Number(headers['retry-after']) * SECOND || 0 : undefined,
+    isTransient ? Number(headers['retry-after']) * SECOND || 0 : undefined,
   );
 }
 

@@ -7,7 +7,7 @@ import { TimeoutError, withTimeout } from '../lib/time/wait.ts';
 import { Outbox } from './outbox.ts';
 import { post, PostError, type Destination } from './post.ts';
 import type { BodyFormat } from '../compat/nth/template/body.ts';
-import type { Surroundings } from '../compat/nth/template/functions.ts';
+import type { TemplateInputs } from '../compat/nth/template/functions.ts';
 import { compileTemplate } from '../compat/nth/template/template.ts';
 import type { Value } from '../compat/nth/template/values.ts';
 import type { InstanceInfo } from '../compat/nth/vocabulary.ts';
@@ -20,12 +20,12 @@ export interface WebhookOptions extends Destination {
   templateFile?: string;
   clock: Clock;
   log: Logger;
-  env: Surroundings['env'];
-  /** Told once of each report. */
+  env: TemplateInputs['env'];
+  /** Called once for each report. */
   onSettled?: (delivered: boolean) => void;
 }
 
-export type Webhook = Outbox<{ report: Report; place: InstanceInfo }>;
+export type Webhook = Outbox<{ report: Report; instance: InstanceInfo }>;
 
 /** Rejects with a `UsageError` if the template is one that could fail when it is needed. */
 export async function openWebhook(options: WebhookOptions): Promise<Webhook> {
@@ -36,13 +36,15 @@ export async function openWebhook(options: WebhookOptions): Promise<Webhook> {
     return render;
   };
   return new Outbox(clock, {
-    async send({ report, place }, signal) {
+    async send({ report, instance }, signal) {
       if (templateFile !== undefined) render = await loadTemplate(options).catch(keepLast);
-      const body = render(fieldsOf(report, place));
+      const body = render(fieldsOf(report, instance));
       await withTimeout(clock, TRY_LIMIT_MS, signal, (bounded) => post(options, body, bounded));
     },
-    pauseAfter: (error) =>
-      error instanceof TimeoutError ? 0 : error instanceof PostError ? error.pauseMs : undefined,
+    pauseAfter(error) {
+      if (error instanceof TimeoutError) return 0;
+      return error instanceof PostError ? error.pauseMs : undefined;
+    },
     onSettled({ report: { termination } }, error) {
       const fields = { instance: termination.instanceId, node: termination.node?.name };
       if (error === undefined) log.info(fields, 'webhook sent');

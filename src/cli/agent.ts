@@ -33,7 +33,7 @@ export function define(command: Command): void {
     const settings = await withCloud(given, { clock, askScheduler }, stop);
     for (const note of settings.notes) log.warn(note);
     const scope = childScope(stop);
-    const state = new AgentState({ onlyWatches: settings.dryRun && settings.mode.source === 'queue' });
+    const state = new AgentState({ readsNoNotices: settings.dryRun && settings.mode.source === 'queue' });
     const announcer = await openAnnouncer(settings, state, log, scope.signal);
     const announcing = announcer.run(scope.signal);
     try {
@@ -71,9 +71,11 @@ async function runAgent(deps: Deps, state: AgentState): Promise<void> {
 
   // A restarted agent has heartbeats to send, so it does not wait for the check.
   const checking = coordinator.whenReady.then(async () => {
-    // Asking about RBAC is a write as far as an audit log can tell.
+    // An access review is a POST, which an audit log would show as a write.
     if (dryRun) return;
-    await access.checkPermissions(opened);
+    const { checkPermissions } = await import('../doctor/start-up.ts');
+    const instanceIds = [...host.nodes()].map((node) => node.instanceId);
+    await checkPermissions({ settings, cluster, cloud: access.iam, instanceIds, log }, signal);
     log.debug('permissions checked');
   });
   const running = leadership ? leadership.run(coordinator, signal) : coordinator.run(signal);

@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
-import { comparisonOf, INTRODUCTION, isHarmless, outcomeOf, type SceneOutcome } from '../demo/outcome.ts';
+import { comparisonOf, drawComparison, INTRODUCTION, isHarmless, outcomeOf } from '../demo/outcome.ts';
 import { playScene } from '../demo/scene.ts';
 import { UsageError } from '../lib/errors/errors.ts';
 import { systemClock as clock } from '../lib/time/clock.ts';
@@ -47,26 +47,12 @@ async function demo({ output, report }: DemoFlags): Promise<void> {
   const withLastcall = await play('With lastcall', true);
   const outcomes = [withoutLastcall, withLastcall];
   if (output === 'json') printJson({ withoutLastcall, withLastcall });
-  else printComparison(outcomes);
+  else print(drawComparison(outcomes, painter(screenOf(process.stdout).color)));
   const timelines = outcomes.map(({ timeline }) => timeline);
   await writeReport(report, { title: 'lastcall demo', table: comparisonOf(outcomes), timelines });
   if (!isHarmless(withLastcall)) {
     throw new Error(
       'work was cut off with lastcall too. If this machine is very busy, try again when it is not',
     );
-  }
-}
-
-function printComparison(outcomes: SceneOutcome[]): void {
-  const paint = painter(screenOf(process.stdout).color);
-  const table = comparisonOf(outcomes);
-  const widthOf = (column: number) => Math.max(...table.map((cells) => cells[column]?.length ?? 0)) + 4;
-  for (const [row, cells] of table.entries()) {
-    const painted = cells.map((cell, column) => {
-      const outcome = outcomes[column - 1];
-      const style = !outcome ? 'faint' : row === 0 ? 'strong' : isHarmless(outcome) ? 'release' : 'failed';
-      return paint(style, cell) + ' '.repeat(widthOf(column) - cell.length);
-    });
-    print(painted.join('').trimEnd());
   }
 }

@@ -44,8 +44,8 @@ export function screenOf({ isTTY, columns }: NodeJS.WriteStream): Screen {
   return isTTY ? { width: columns || 80, color: !NO_COLOR && TERM !== 'dumb' } : PLAIN;
 }
 
-/** Only looks, so that an earlier report survives a command that never gets as far as a new one. */
-function writablePath(written: string): string {
+/** It does not open the file, so an earlier report survives a command that fails before it has a new one. */
+export function writablePath(written: string): string {
   const path = resolve(written);
   try {
     const existing = statSync(path, { throwIfNoEntry: false });

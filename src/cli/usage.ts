@@ -1,7 +1,7 @@
 /** Wide enough for most options to take one line. */
 export const HELP_COLUMNS = 110;
 
-/** Commander's complaint as one line that ends in the cure. */
+/** Commander's error as one line that ends in the fix. */
 export function usageLine(complaint: string, command: string | undefined): string {
   const help = `lastcall ${command === undefined ? '' : `${command} `}--help`;
   // What follows an = may be a secret.

@@ -3,7 +3,7 @@ import { spawnGroup, type ProcessGroup } from '../run/process-group.ts';
 import { Watchdog } from '../run/watchdog.ts';
 import type { Clock } from '../lib/time/clock.ts';
 
-const LINES_IN_A_COMPLAINT = 5;
+const LINES_IN_AN_ERROR = 5;
 
 /** A pretend machine: real processes that lose their power together. */
 export class Machine {
@@ -37,13 +37,13 @@ export class Machine {
       if (status === 0 || !this.#powered) return;
       await started.gone;
       const own = this.output.split('\n').filter((line) => line.startsWith(output.prefix));
-      this.#onFailure(new Error([`${name} ${description}`, ...own.slice(-LINES_IN_A_COMPLAINT)].join('\n')));
+      this.#onFailure(new Error([`${name} ${description}`, ...own.slice(-LINES_IN_AN_ERROR)].join('\n')));
     });
     return started;
   }
 
   /** The first group of the pattern's last match in the output. */
-  said(pattern: RegExp): string | undefined {
+  lastMatch(pattern: RegExp): string | undefined {
     return [...this.output.matchAll(new RegExp(pattern, 'gm'))].at(-1)?.[1];
   }
 

@@ -1,5 +1,6 @@
 import { formatDuration, formatElapsed } from '../lib/time/duration.ts';
 import { timelineJson, type TimelineJson } from '../lib/timeline/json.ts';
+import type { Paint } from '../lib/timeline/terminal.ts';
 import type { Outcome, Phase, Span } from '../lib/timeline/timeline.ts';
 import type { Observed } from './scene.ts';
 import { SCRIPT } from './script.ts';
@@ -92,6 +93,23 @@ export function comparisonOf(outcomes: SceneOutcome[]): string[][] {
         `${hook.outcome === 'expired' ? 'expired' : 'completed'} after ${formatElapsed(hook.heldMs)}`,
     ),
   ];
+}
+
+export function drawComparison(outcomes: SceneOutcome[], paint: Paint): string {
+  const table = comparisonOf(outcomes);
+  const widthOf = (column: number) => Math.max(...table.map((cells) => cells[column]?.length ?? 0)) + 4;
+  const styleOf = (row: number, column: number) => {
+    const outcome = outcomes[column - 1];
+    if (!outcome) return 'faint';
+    if (row === 0) return 'strong';
+    return isHarmless(outcome) ? 'release' : 'failed';
+  };
+  const lines = table.map((cells, row) =>
+    cells.map(
+      (cell, column) => paint(styleOf(row, column), cell) + ' '.repeat(widthOf(column) - cell.length),
+    ),
+  );
+  return lines.map((cells) => cells.join('').trimEnd()).join('\n');
 }
 
 function countOf(count: number, noun: string): string {

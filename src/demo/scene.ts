@@ -31,7 +31,7 @@ export interface Observed {
   stop?: Timeline;
 }
 
-const LOOK_EVERY_MS = 20;
+const POLL_MS = 20;
 /** How long the load runs before the scale-in, and after it. */
 const STEADY_MS = 300;
 
@@ -82,7 +82,7 @@ async function act(
   signal: AbortSignal,
 ): Promise<Observed> {
   const until = async <T>(probe: () => T | undefined | false): Promise<T> => {
-    for (; ; await sleep(clock, LOOK_EVERY_MS, signal)) {
+    for (; ; await sleep(clock, POLL_MS, signal)) {
       const value = probe();
       if (value) return value;
     }
@@ -103,8 +103,10 @@ async function act(
     { port: otherPort, checkPort: otherPort },
   ];
   const balancerPort = await startBalancer(clock, backends, signal);
-  await until(() => backends.every(({ up }) => up) && (!withLastcall || leaving.said(/^agent: .*(started)/)));
-  const jobPid = Number(await until(() => leaving.said(/job ready (\d+)/)));
+  await until(
+    () => backends.every(({ up }) => up) && (!withLastcall || leaving.lastMatch(/^agent: .*(started)/)),
+  );
+  const jobPid = Number(await until(() => leaving.lastMatch(/job ready (\d+)/)));
 
   const load = startLoad(clock, balancerPort, signal);
   await sleep(clock, STEADY_MS, signal);
@@ -115,10 +117,10 @@ async function act(
   await until(() => balancer.down);
   await sleep(clock, STEADY_MS, signal);
 
-  const report = leaving.said(/^run: (\{.*\})$/);
+  const report = leaving.lastMatch(/^run: (\{.*\})$/);
   return {
     requests: await load.finish(),
-    jobStepsDone: Number(leaving.said(/job step (\d+)/) ?? 0),
+    jobStepsDone: Number(leaving.lastMatch(/job step (\d+)/) ?? 0),
     action,
     balancer,
     ...(report && { stop: (JSON.parse(report) as { timeline: Timeline }).timeline }),

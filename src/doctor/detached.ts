@@ -2,7 +2,7 @@ import { detachmentOf } from '../hosts/kubernetes/drain/cluster/detachment.ts';
 import { keyOf, type Pod } from '../lib/kubernetes/objects.ts';
 import { PODS } from '../lib/kubernetes/resources.ts';
 import { formatDuration, MINUTE } from '../lib/time/duration.ts';
-import { word, type Finding } from './finding.ts';
+import { shellWord, type Finding } from './finding.ts';
 import type { Cluster } from './setup.ts';
 
 /** A move that is younger than this is probably still under way. */
@@ -25,7 +25,7 @@ function detachedFinding({ metadata, spec }: Pod, now: number): Finding | undefi
   const detachment = detachmentOf(metadata);
   if (!detachment || metadata.deletionTimestamp) return undefined;
   const minutes = Math.max(Math.round((now - detachment.at) / MINUTE), 1);
-  const drain = `lastcall drain ${word(spec?.nodeName ?? '')}`;
+  const drain = `lastcall drain ${shellWord(spec?.nodeName ?? '')}`;
   return {
     rule: 'detached-pod',
     severity: now - detachment.at < USUAL_MOVE_MS ? 'info' : 'warning',

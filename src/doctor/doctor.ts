@@ -1,3 +1,4 @@
+import type { AgentSettings } from '../agent/settings.ts';
 import type { Aws } from '../clouds/aws/api/calls.ts';
 import { nomadAttributeOf, type Identity } from '../clouds/aws/api/identity.ts';
 import type { QueueAddress } from '../clouds/aws/api/queue-url.ts';
@@ -14,9 +15,9 @@ import type { Finding } from './finding.ts';
 import { examineGuard } from './guard.ts';
 import { examineOwnMachine } from './own-machine.ts';
 import { rbacFindings } from './rbac.ts';
-import { usesAws, type Cluster, type Setup } from './setup.ts';
+import { usesAws, type Cluster } from './setup.ts';
 
-/** The ways to what the agent would use. */
+/** How to reach what the agent would use. */
 export interface DoctorDeps {
   clock: Clock;
   env: NodeJS.ProcessEnv;
@@ -48,15 +49,20 @@ const NO_HOLD: Finding = {
 };
 
 /** Finds what would fail at the next scale-in, and changes nothing. */
-export async function diagnose(setup: Setup, deps: DoctorDeps, signal: AbortSignal): Promise<Diagnosis> {
+export async function diagnose(
+  settings: AgentSettings,
+  deps: DoctorDeps,
+  signal: AbortSignal,
+): Promise<Diagnosis> {
   const exam = new Examination(deps.clock, signal);
-  if (setup.mode.command) await examineCommand(exam, setup.mode.command, deps.env);
-  const cluster = setup.mode.host === 'kubernetes' ? await examineAccess(exam, setup, deps) : undefined;
-  if ((setup.cloud ?? 'aws') === 'aws') await examineAws(exam, setup, deps, cluster);
-  else await examineMetadataCloud(exam, setup, deps, cluster);
-  if (cluster)
-    exam.add((await exam.look('pods', () => detachedFindings(cluster, deps.clock.now(), signal))) ?? []);
-  if (cluster) await examineGuard(exam, cluster.client, false);
+  if (settings.mode.host === 'command') await examineCommand(exam, settings.mode.command, deps.env);
+  const cluster = settings.mode.host === 'kubernetes' ? await examineAccess(exam, settings, deps) : undefined;
+  if ((settings.cloud ?? 'aws') === 'aws') await examineAws(exam, settings, deps, cluster);
+  else await examineMetadataCloud(exam, settings, deps, cluster);
+  if (cluster) {
+    await exam.collect('pods', () => detachedFindings(cluster, deps.clock.now(), signal));
+    await examineGuard(exam, cluster.client, false);
+  }
   return diagnosisOf(exam);
 }
 
@@ -74,30 +80,30 @@ function diagnosisOf(exam: Examination): Diagnosis {
 
 async function examineAws(
   exam: Examination,
-  setup: Setup,
+  settings: AgentSettings,
   deps: DoctorDeps,
   cluster: Cluster | undefined,
 ): Promise<void> {
-  const { nodes, region } = await findMachines(exam, setup, deps, cluster);
-  if (!usesAws(setup)) return exam.add([NO_HOLD]);
+  const { nodes, region } = await findMachines(exam, settings, deps, cluster);
+  if (!usesAws(settings)) return exam.add(NO_HOLD);
   if (!deps.queue && nodes.size === 0) return;
   const cloud = { aws: deps.aws(region), queue: deps.queue };
-  const holds = await examineCloud(exam, setup, cloud, [...new Set(nodes.values())]);
-  if (!cluster || holds.size === 0 || setup.policy.cordonOnly) return;
-  const holdOn = (node: string) => holds.get(nodes.get(node) ?? '');
-  exam.add((await exam.look('pods', () => podFindings(setup, cluster, holdOn, exam.signal))) ?? []);
+  const holds = await examineCloud(exam, settings, cloud, [...new Set(nodes.values())]);
+  if (!cluster || holds.size === 0 || settings.policy.cordonOnly) return;
+  const holdOf = (node: string) => holds.get(nodes.get(node) ?? '');
+  await exam.collect('pods', () => podFindings(settings, cluster, holdOf, exam.signal));
 }
 
 async function examineMetadataCloud(
   exam: Examination,
-  setup: Setup,
+  settings: AgentSettings,
   deps: DoctorDeps,
   cluster: Cluster | undefined,
 ): Promise<void> {
-  const cloud = await exam.look('instance metadata', () => deps.metadataCloud());
+  const cloud = await exam.read('instance metadata', () => deps.metadataCloud());
   if (!cloud) return;
-  await examineOwnMachine(exam, setup, cloud, cluster);
-  if (setup.mode.host === 'nomad') await exam.look('nodes', () => deps.nomadInstances(cloud.machine));
+  await examineOwnMachine(exam, settings, cloud, cluster);
+  if (settings.mode.host === 'nomad') await exam.read('nodes', () => deps.nomadInstances(cloud.machine));
 }
 
 async function examineCommand(
@@ -105,61 +111,58 @@ async function examineCommand(
   command: [string, ...string[]],
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  await exam.look('command', async () => {
+  await exam.read('command', async () => {
     for (const [, fix] of startProblemsOf({ tasks: { command: { command } } }, env)) {
-      exam.add([
-        {
-          rule: 'command',
-          severity: 'error',
-          object: 'command',
-          message: 'the agent could not start it',
-          fix,
-        },
-      ]);
+      const message = 'the agent could not start it';
+      exam.add({ rule: 'command', severity: 'error', object: 'command', message, fix });
     }
   });
 }
 
-function examineAccess(exam: Examination, setup: Setup, deps: DoctorDeps): Promise<Cluster | undefined> {
-  return exam.look('RBAC', async () => {
+function examineAccess(
+  exam: Examination,
+  settings: AgentSettings,
+  deps: DoctorDeps,
+): Promise<Cluster | undefined> {
+  return exam.read('RBAC', async () => {
     const cluster = await deps.cluster();
-    const replaceFirst = setup.drain.replaceFirst || (await anyPodAsksForReplacement(cluster, exam.signal));
-    exam.add(await rbacFindings({ ...setup, drain: { ...setup.drain, replaceFirst } }, cluster, exam.signal));
+    const replaceFirst =
+      settings.drain.replaceFirst || (await anyPodAsksForReplacement(cluster, exam.signal));
+    exam.add(
+      await rbacFindings({ ...settings, drain: { ...settings.drain, replaceFirst } }, cluster, exam.signal),
+    );
     return cluster;
   });
 }
 
 async function findMachines(
   exam: Examination,
-  { mode }: Setup,
+  { mode }: AgentSettings,
   deps: DoctorDeps,
   cluster: Cluster | undefined,
 ): Promise<{ nodes: Map<string, string>; region?: string }> {
   if (mode.source === 'metadata') {
-    const { nodeName = '' } = mode;
-    if (cluster) await exam.look(`node ${nodeName}`, () => requireNode(cluster, nodeName, exam.signal));
-    const identity = await exam.look('instance metadata', () => deps.identity());
+    const nodeName = mode.host === 'kubernetes' ? mode.nodeName : '';
+    if (cluster) await exam.read(`node ${nodeName}`, () => requireNode(cluster, nodeName, exam.signal));
+    const identity = await exam.read('instance metadata', () => deps.identity());
     if (identity && mode.host === 'nomad') {
       const own = { ...identity, nomadAttribute: nomadAttributeOf(identity.instanceId) };
-      await exam.look('nodes', () => deps.nomadInstances(own));
+      await exam.read('nodes', () => deps.nomadInstances(own));
     }
     return { nodes: new Map(identity && [[nodeName, identity.instanceId]]), region: identity?.region };
   }
   if (mode.host === 'kubernetes' && !cluster) return { nodes: new Map() };
-  const nodes = await exam.look('nodes', async () =>
+  const nodes = await exam.read('nodes', async () =>
     cluster ? readNodes(exam, cluster) : new Map((await deps.nomadInstances()).map((id) => [id, id])),
   );
   if (nodes?.size === 0 && !exam.findings.some(({ object }) => object === 'nodes')) {
-    const message = 'no node is an EC2 instance, so no group or hook was checked';
-    exam.add([
-      {
-        rule: 'no-nodes',
-        severity: 'error',
-        object: 'nodes',
-        message,
-        fix: 'check that this is the right cluster',
-      },
-    ]);
+    exam.add({
+      rule: 'no-nodes',
+      severity: 'error',
+      object: 'nodes',
+      message: 'no node is an EC2 instance, so no group or hook was checked',
+      fix: 'check that this is the right cluster',
+    });
   }
   return { nodes: nodes ?? new Map<string, string>() };
 }

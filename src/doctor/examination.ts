@@ -7,12 +7,12 @@ import type { Finding } from './finding.ts';
 
 const MOST_THROTTLES = 6;
 
-/** What has been looked at so far, and what was found. A look that fails is a finding, never a pass. */
+/** What has been checked so far, and what was found. A read that fails is a finding, never a pass. */
 export class Examination {
   readonly findings: Finding[] = [];
   readonly signal: AbortSignal;
   readonly #clock: Clock;
-  readonly #looked = new Set<string>();
+  readonly #tried = new Set<string>();
   readonly #failed = new Set<string>();
 
   constructor(clock: Clock, signal: AbortSignal) {
@@ -20,17 +20,22 @@ export class Examination {
     this.signal = signal;
   }
 
-  /** The objects of which no look failed. */
+  /** The objects that were read without a failure. */
   get checked(): string[] {
-    return [...this.#looked].filter((object) => !this.#failed.has(object));
+    return [...this.#tried].filter((object) => !this.#failed.has(object));
   }
 
-  add(findings: Finding[]): void {
-    this.findings.push(...findings);
+  add(found: Finding | Finding[]): void {
+    this.findings.push(...[found].flat());
   }
 
-  /** Resolves to `undefined` if the look failed. */
-  async look<Result>(
+  /** Adds what a check finds. */
+  async collect(object: string, check: () => Promise<Finding[]>): Promise<void> {
+    this.add((await this.read(object, check)) ?? []);
+  }
+
+  /** Resolves to `undefined` if the read failed. */
+  async read<Result>(
     object: string,
     read: () => Promise<Result>,
     severity: Finding['severity'] = 'error',
@@ -38,39 +43,30 @@ export class Examination {
     const onFailure = (error: unknown, failures: number) =>
       error instanceof ThrottledError && failures < MOST_THROTTLES;
     try {
-      this.#looked.add(object);
+      this.#tried.add(object);
       return await retry(this.#clock, { signal: this.signal, onFailure }, read);
     } catch (error) {
       this.signal.throwIfAborted();
       this.#failed.add(object);
-      this.#fail(object, error, severity);
+      const failure = failureFinding(object, error, severity);
+      if (!this.findings.some((each) => each.object === object && each.fix === failure.fix))
+        this.add(failure);
       return undefined;
     }
   }
+}
 
-  #fail(object: string, error: unknown, severity: Finding['severity']): void {
-    const lacking =
-      error instanceof DeniedError
-        ? error.permission
-        : error instanceof ApiError
-          ? error.missingRule
-          : undefined;
-    const finding: Finding = lacking
-      ? {
-          rule: 'unchecked',
-          severity: 'warning',
-          object,
-          message: 'not checked, because a permission is missing',
-          fix: `allow ${lacking}`,
-        }
-      : {
-          rule: 'unreachable',
-          severity,
-          object,
-          message: messageOf(error),
-          fix: 'check the address and the credentials, or run this where the agent runs',
-        };
-    if (!this.findings.some((each) => each.object === object && each.fix === finding.fix))
-      this.add([finding]);
+function failureFinding(object: string, error: unknown, severity: Finding['severity']): Finding {
+  const permission = missingPermission(error);
+  if (permission) {
+    const message = 'not checked, because a permission is missing';
+    return { rule: 'unchecked', severity: 'warning', object, message, fix: `allow ${permission}` };
   }
+  const fix = 'check the address and the credentials, or run this where the agent runs';
+  return { rule: 'unreachable', severity, object, message: messageOf(error), fix };
+}
+
+function missingPermission(error: unknown): string | undefined {
+  if (error instanceof DeniedError) return error.permission;
+  return error instanceof ApiError ? error.missingRule : undefined;
 }

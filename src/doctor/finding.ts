@@ -12,12 +12,12 @@ export interface Finding {
 const MOST_NAMED = 3;
 
 /** `a, b, c and 4 more`. */
-export function some(names: readonly string[]): string {
+export function listSome(names: readonly string[]): string {
   const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : '';
   return names.slice(0, MOST_NAMED).join(', ') + more;
 }
 
-/** A name as one word of a shell command, since cures are pasted into one. */
-export function word(name: string): string {
+/** A name as one word of a shell command, since fixes are pasted into a shell. */
+export function shellWord(name: string): string {
   return /^[\w./:@=,-]+$/.test(name) ? name : `'${name.replaceAll("'", String.raw`'\''`)}'`;
 }

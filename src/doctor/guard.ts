@@ -12,18 +12,18 @@ import { controllerOf, keyOf, type Pod, type StoredObject } from '../lib/kuberne
 import { isFinished } from '../lib/kubernetes/pods.ts';
 import { NODES, PODS } from '../lib/kubernetes/resources.ts';
 import type { Examination } from './examination.ts';
-import { some, word, type Finding } from './finding.ts';
+import { listSome, shellWord, type Finding } from './finding.ts';
 
 const LOSSES: Record<Hook, string> = {
   pods: 'new pods get no shutdown delay',
   evictions: 'evictions pass unguarded',
 };
 
-/** Unless it is `expected`, a cluster where no namespace asks for the guard, or none can be listed, has no findings. */
+/** Unless the guard is `expected`, there are no findings if no namespace has its label or they cannot be listed. */
 export async function examineGuard(exam: Examination, client: Client, expected: boolean): Promise<void> {
   const { signal } = exam;
   const list = () => client.list(NAMESPACES, { labelSelector: GUARD_LABEL }, { signal });
-  const labelled = await (expected ? exam.look('namespaces', list) : list().catch(() => undefined));
+  const labelled = await (expected ? exam.read('namespaces', list) : list().catch(() => undefined));
   if (labelled === undefined) return;
   exam.add(labelFindings(labelled, expected));
   const namespaces = labelled.filter(({ metadata }) => isGuarded(metadata) && !metadata.deletionTimestamp);
@@ -31,26 +31,21 @@ export async function examineGuard(exam: Examination, client: Client, expected: 
   if (names.length === 0) return;
 
   for (const hook of HOOKS) {
-    const reaches = await exam.look(`guard of ${hook}`, () =>
+    const reaches = await exam.read(`guard of ${hook}`, () =>
       Promise.all(names.map(async (name) => ({ name, reach: await probe(client, hook, name, signal) }))),
     );
     const failed = (reaches ?? []).filter(({ reach }) => reach !== 'reached');
     for (const [reach, group] of groupBy(failed, (each) => each.reach)) {
-      exam.add([
-        reachFinding(
-          hook,
-          reach as Reach,
-          group.map(({ name }) => name),
-        ),
-      ]);
+      const affected = group.map(({ name }) => name);
+      exam.add(reachFinding(hook, reach as Reach, affected));
     }
   }
-  exam.add((await exam.look('shutdown delays', () => delayFindings(client, names, signal))) ?? []);
+  await exam.collect('shutdown delays', () => delayFindings(client, names, signal));
 }
 
 function labelFindings(labelled: StoredObject[], expected: boolean): Finding[] {
   const fix = (name: string) =>
-    `kubectl label --overwrite namespace ${word(name)} ${GUARD_LABEL}=${GUARD_ENABLED}`;
+    `kubectl label --overwrite namespace ${shellWord(name)} ${GUARD_LABEL}=${GUARD_ENABLED}`;
   const finding = { rule: 'guard-label', severity: 'warning' } as const;
   if (labelled.length === 0 && expected) {
     return [
@@ -67,7 +62,7 @@ function labelFindings(labelled: StoredObject[], expected: boolean): Finding[] {
 
 function reachFinding(hook: Hook, reach: Reach, namespaces: string[]): Finding {
   const finding = { rule: 'guard-skipped', severity: 'error', object: `guard of ${hook}` } as const;
-  const loss = `so ${LOSSES[hook]} in ${some(namespaces)}`;
+  const loss = `so ${LOSSES[hook]} in ${listSome(namespaces)}`;
   if (reach === 'not-ready') {
     return {
       ...finding,
@@ -116,7 +111,7 @@ async function delayFindings(client: Client, namespaces: string[], signal: Abort
     rule: 'missing-delay',
     severity: 'warning',
     object,
-    message: `${some(pods.map(({ name }) => name))} started without a shutdown delay of ${pods[0]?.seconds}s`,
+    message: `${listSome(pods.map(({ name }) => name))} started without a shutdown delay of ${pods[0]?.seconds}s`,
     fix: restartOf(pods[0]?.owner),
   }));
 }
@@ -141,6 +136,6 @@ function restartOf(owner: Owner | undefined): string {
   if (!owner || !['Deployment', 'StatefulSet', 'DaemonSet'].includes(owner.kind)) {
     return 'replace the pods at a quiet time';
   }
-  const target = word(`${owner.kind.toLowerCase()}/${owner.name}`);
+  const target = shellWord(`${owner.kind.toLowerCase()}/${owner.name}`);
   return `at a quiet time, run kubectl rollout restart -n ${owner.namespace} ${target}`;
 }

@@ -1,26 +1,24 @@
+import type { AgentSettings } from '../agent/settings.ts';
 import { permissionFor, type AwsCall, type AwsInput } from '../clouds/aws/api/calls.ts';
 import { AwsError } from '../clouds/aws/api/errors.ts';
 import { DeniedError, ThrottledError } from '../lib/errors/remote.ts';
 import type { Finding } from './finding.ts';
 import { iamNeeds, unmet } from './permissions.ts';
-import type { Cloud, Setup } from './setup.ts';
+import type { Cloud } from './setup.ts';
 
-// IAM has no way to ask, so a probe makes the call, about something that does not exist.
+// To test a permission, a probe makes the call, about something that does not exist.
 const NO_INSTANCE = 'i-00000000000000000';
 const NO_NAME = 'lastcall-permission-probe';
 
 type Probes = { [Call in AwsCall]?: AwsInput<Call> };
 
 /** Tries the IAM actions that do not depend on a group. Rejects if AWS gives no verdict. */
-export function iamFindings(setup: Setup, cloud: Cloud, signal: AbortSignal): Promise<Finding[]> {
+export function iamFindings(settings: AgentSettings, cloud: Cloud, signal: AbortSignal): Promise<Finding[]> {
   const { aws, queue } = cloud;
-  const partition = aws.region.startsWith('cn-')
-    ? 'aws-cn'
-    : aws.region.startsWith('us-gov-')
-      ? 'aws-us-gov'
-      : 'aws';
-  const TargetGroupArn = `arn:${partition}:elasticloadbalancing:${aws.region}:${queue?.account ?? '0'.repeat(12)}:targetgroup/${NO_NAME}/${'0'.repeat(16)}`;
-  return probe(setup, cloud, 'IAM', signal, {
+  const account = queue?.account ?? '0'.repeat(12);
+  const resource = `targetgroup/${NO_NAME}/${'0'.repeat(16)}`;
+  const TargetGroupArn = `arn:${partitionOf(aws.region)}:elasticloadbalancing:${aws.region}:${account}:${resource}`;
+  return probe(settings, cloud, 'IAM', signal, {
     'sqs:DeleteMessageBatch': { QueueUrl: queue?.url, Entries: [{ Id: '0', ReceiptHandle: NO_NAME }] },
     'ec2:DescribeInstances': { Filters: [{ Name: 'instance-id', Values: [NO_INSTANCE] }] },
     'autoscaling:DescribeAutoScalingInstances': { InstanceIds: [NO_INSTANCE] },
@@ -38,33 +36,33 @@ export function iamFindings(setup: Setup, cloud: Cloud, signal: AbortSignal): Pr
 
 /** Tries a heartbeat and a completion in a real group, since a policy may allow them group by group. */
 export function holdFindings(
-  setup: Setup,
+  settings: AgentSettings,
   cloud: Cloud,
   group: string,
   signal: AbortSignal,
 ): Promise<Finding[]> {
   const action = { AutoScalingGroupName: group, LifecycleHookName: NO_NAME, InstanceId: NO_INSTANCE };
-  return probe(setup, cloud, `group ${group}`, signal, {
+  return probe(settings, cloud, `group ${group}`, signal, {
     'autoscaling:RecordLifecycleActionHeartbeat': action,
     'autoscaling:CompleteLifecycleAction': { ...action, LifecycleActionResult: 'CONTINUE' },
   });
 }
 
-/** The actions that no call can try without an effect. */
-export function unprobed(setup: Setup): string[] {
-  return iamNeeds(setup).flatMap(({ grants }) =>
+/** The actions that cannot be tried without changing something. */
+export function unprobed(settings: AgentSettings): string[] {
+  return iamNeeds(settings).flatMap(({ grants }) =>
     grants.filter((action) => /:(Receive|Register|Deregister)/.test(action)),
   );
 }
 
 async function probe(
-  setup: Setup,
+  settings: AgentSettings,
   { aws }: Cloud,
   object: string,
   signal: AbortSignal,
   probes: Probes,
 ): Promise<Finding[]> {
-  const needs = iamNeeds(setup);
+  const needs = iamNeeds(settings);
   const wanted = (Object.keys(probes) as AwsCall[]).filter((call) =>
     needs.some(({ grants }) => grants.includes(permissionFor(call))),
   );
@@ -107,7 +105,12 @@ function unanswered(object: string, failures: { action: string; error: Error }[]
   return [{ rule: 'unchecked', severity: 'warning', object, message, fix }];
 }
 
-/** A complaint about the thing that does not exist comes from past IAM. */
+function partitionOf(region: string): string {
+  if (region.startsWith('cn-')) return 'aws-cn';
+  return region.startsWith('us-gov-') ? 'aws-us-gov' : 'aws';
+}
+
+/** A denial, or an error about the thing that does not exist, which shows that IAM allowed the call. */
 function isVerdict(error: Error): boolean {
   return (
     error instanceof DeniedError ||

@@ -1,27 +1,32 @@
 // What doctor checks on Azure and Compute Engine, where the agent has only its machine's metadata.
+import type { AgentSettings } from '../agent/settings.ts';
 import type { MetadataCloud } from '../clouds/metadata/cloud.ts';
 import type { Fact } from '../clouds/metadata/watch.ts';
 import { readProviderId } from '../clouds/provider-ids.ts';
-import { NODES } from '../lib/kubernetes/resources.ts';
+import { requireNode } from './cluster.ts';
 import type { Examination } from './examination.ts';
 import type { Finding } from './finding.ts';
-import type { Cluster, Setup } from './setup.ts';
+import type { Cluster } from './setup.ts';
 
 export async function examineOwnMachine(
   exam: Examination,
-  setup: Setup,
+  settings: AgentSettings,
   cloud: MetadataCloud,
   cluster: Cluster | undefined,
 ): Promise<void> {
   const { instanceId } = cloud.machine;
   const object = `VM ${instanceId}`;
   for (const item of cloud.items) {
-    const facts = (await exam.look(item.name, () => item.read([], exam.signal))) ?? [];
+    const facts = (await exam.read(item.name, () => item.read([], exam.signal))) ?? [];
     exam.add(facts.map((fact) => scheduled(object, fact)));
   }
-  const { nodeName: name = '' } = setup.mode;
-  if (cluster) await exam.look(`node ${name}`, () => requireNodeOf(instanceId, cluster, name, exam.signal));
-  exam.add(limitsOf(setup, cloud).map((finding) => ({ ...finding, object })));
+  const { mode } = settings;
+  if (cluster && 'nodeName' in mode) {
+    await exam.read(`node ${mode.nodeName}`, () =>
+      requireNodeOf(instanceId, cluster, mode.nodeName, exam.signal),
+    );
+  }
+  exam.add(limitsOf(settings, cloud).map((finding) => ({ ...finding, object })));
 }
 
 function scheduled(object: string, { description, deadline, window }: Fact): Finding {
@@ -32,18 +37,17 @@ function scheduled(object: string, { description, deadline, window }: Fact): Fin
 
 async function requireNodeOf(
   instanceId: string,
-  { client }: Cluster,
+  cluster: Cluster,
   name: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const node = await client.get(NODES, { name }, { signal });
-  if (!node) throw new Error(`there is no Node ${name}: check --node-name`);
+  const node = await requireNode(cluster, name, signal);
   const named = readProviderId(node.spec?.providerID)?.instanceId;
   if (named !== undefined && named !== instanceId.toLowerCase())
     throw new Error(`Node ${name} is VM ${named}, but this machine is ${instanceId}: check --node-name`);
 }
 
-function limitsOf({ cloud, mode }: Setup, { machine }: MetadataCloud): Omit<Finding, 'object'>[] {
+function limitsOf({ cloud, mode }: AgentSettings, { machine }: MetadataCloud): Omit<Finding, 'object'>[] {
   const { group, lifeCycle } = machine;
   const findings: (Omit<Finding, 'object'> | false)[] = [
     mode.host === 'command' &&

@@ -1,7 +1,8 @@
 // The one table of what the agent needs. The doctor, the start-up check and the tests of deploy/ all read it.
+import type { AgentSettings } from '../agent/settings.ts';
 import type { Verb } from '../lib/kubernetes/api.ts';
 import type { Finding } from './finding.ts';
-import { needsAws, usesAws, type Setup } from './setup.ts';
+import { needsAws, usesAws } from './setup.ts';
 
 export interface Need<Grant> {
   grants: Grant[];
@@ -16,7 +17,7 @@ export interface RbacGrant {
   /** Such as `pods/eviction`. */
   resource: string;
   verb: Verb;
-  /** It is needed only in the Lease's namespace, and but for `create` only on the Lease of that name. */
+  /** It is needed only in the Lease's namespace and, except for `create`, only on that Lease. */
   lease?: true;
 }
 
@@ -46,7 +47,7 @@ const watch = (resource: string) => rbac(resource, 'list', 'watch');
 const iam = (service: string, ...operations: string[]) =>
   operations.map((operation) => `${service}:${operation}`);
 
-export function rbacNeeds({ mode, policy, drain, events, dryRun }: Setup): Need<RbacGrant>[] {
+export function rbacNeeds({ mode, policy, drain, events, dryRun }: AgentSettings): Need<RbacGrant>[] {
   if (mode.host !== 'kubernetes') return [];
   const [writes, drains] = [!dryRun, !dryRun && !policy.cordonOnly];
   const leases = rbac('leases.coordination.k8s.io', 'get', 'list', 'watch', 'create', 'update');
@@ -79,7 +80,7 @@ export function rbacNeeds({ mode, policy, drain, events, dryRun }: Setup): Need<
         watch('services'),
       ),
     drains &&
-      drain.replaceFirst &&
+      drain.replaceFirst === true &&
       optional(
         'no replacement is started before its pod is evicted, whatever lastcall/replace-first asks',
         rbac('pods', 'patch'),
@@ -89,12 +90,12 @@ export function rbacNeeds({ mode, policy, drain, events, dryRun }: Setup): Need<
   ].filter((need) => need !== false);
 }
 
-export function iamNeeds(setup: Setup): Need<string>[] {
-  if (!usesAws(setup)) return [];
-  const { mode, policy, dryRun } = setup;
+export function iamNeeds(settings: AgentSettings): Need<string>[] {
+  if (!usesAws(settings)) return [];
+  const { mode, policy, dryRun } = settings;
   const [queued, writes] = [mode.source === 'queue', !dryRun];
   const balances = writes && mode.host === 'kubernetes' && !policy.cordonOnly;
-  const basic = needsAws(setup) ? required : optional;
+  const basic = needsAws(settings) ? required : optional;
   const scaling = (operation: string) => iam('autoscaling', operation);
   const elb = (...operations: string[]) => iam('elasticloadbalancing', ...operations);
   return [

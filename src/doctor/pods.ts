@@ -1,3 +1,4 @@
+import type { AgentSettings } from '../agent/settings.ts';
 import { FIGURES, TIMEOUTS_PER_HOLD } from '../budget/figures.ts';
 import { controllerOf, keyOf, type Pod } from '../lib/kubernetes/objects.ts';
 import { graceMsOf, isFinished, isMirror } from '../lib/kubernetes/pods.ts';
@@ -6,24 +7,23 @@ import { holdDeadline } from '../clouds/aws/hold/timing.ts';
 import { formatDuration, SECOND } from '../lib/time/duration.ts';
 import type { Finding } from './finding.ts';
 import { putHook } from './groups.ts';
-import type { Setup } from './setup.ts';
 
 /** How a group's machines are held. */
 export interface GroupHold {
   group: string;
-  /** The one of ours that runs out first. */
+  /** Of the hooks that the agent holds, the one that times out first. */
   hook: Hook;
   heartbeatsDenied: boolean;
 }
 
 /** A finding, about the pod's workload, if its grace period outlasts the hold on its node. */
-export function graceFinding(pod: Pod, hold: GroupHold, setup: Setup): Finding | undefined {
+export function graceFinding(pod: Pod, hold: GroupHold, settings: AgentSettings): Finding | undefined {
   const { hook, heartbeatsDenied } = hold;
   const owner = controllerOf(pod);
-  const graceMs = setup.drain.gracePeriodMs ?? graceMsOf(pod);
-  const holdMs = holdDeadline(setup.policy, hook, { since: 0, heartbeatsLost: heartbeatsDenied }, 0);
+  const graceMs = settings.drain.graceMs ?? graceMsOf(pod);
+  const holdMs = holdDeadline(settings.policy, hook, { since: 0, heartbeatsLost: heartbeatsDenied }, 0);
   if (graceMs <= holdMs || isFinished(pod) || isMirror(pod) || owner?.kind === 'DaemonSet') return undefined;
-  const [limit, cure] = limitOf(hold, holdMs, graceMs, setup);
+  const [limit, cure] = limitOf(hold, holdMs, graceMs, settings);
   return {
     rule: 'grace-outlasts-hook',
     severity: 'error',
@@ -40,7 +40,7 @@ function limitOf(
   { group, hook, heartbeatsDenied }: GroupHold,
   holdMs: number,
   graceMs: number,
-  { policy }: Setup,
+  { policy }: AgentSettings,
 ): [limit: string, cure: string] {
   if (!policy.heartbeat) return ['--no-heartbeat', 'leave --no-heartbeat out'];
   if (heartbeatsDenied) return ['heartbeats are denied', 'allow autoscaling:RecordLifecycleActionHeartbeat'];

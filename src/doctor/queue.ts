@@ -1,11 +1,11 @@
 import type { QueueAddress } from '../clouds/aws/api/queue-url.ts';
 import { formatDuration, HOUR, SECOND } from '../lib/time/duration.ts';
-import { word, type Finding } from './finding.ts';
+import { shellWord, type Finding } from './finding.ts';
 
 /** A spot or maintenance notice comes once, and must outlast an outage of the agent. */
 const SHORTEST_RETENTION_MS = HOUR;
 const GOOD_RETENTION_SECONDS = 345_600;
-/** A message comes again every 20 s while its notice is in hand. */
+/** A message comes again every 20 s until its notice is stored. */
 const FEWEST_RECEIVES = 100;
 
 /** `holdMs` is the longest timeout of our hooks, for which a hook's message can still be acted on. */
@@ -18,7 +18,7 @@ export function queueFindings(
   const add = (rule: string, severity: Finding['severity'], message: string, fix: string) =>
     findings.push({ rule, severity, object: `queue ${queue.name}`, message, fix });
   const set = (attribute: string) =>
-    `aws sqs set-queue-attributes --queue-url ${word(queue.url)} --attributes ${attribute}`;
+    `aws sqs set-queue-attributes --queue-url ${shellWord(queue.url)} --attributes ${attribute}`;
 
   const retentionMs = Number(attributes['MessageRetentionPeriod']) * SECOND;
   if (retentionMs < Math.max(SHORTEST_RETENTION_MS, holdMs)) {
@@ -42,7 +42,7 @@ export function queueFindings(
     add(
       'queue-fifo',
       'error',
-      'in a FIFO queue, a message that is kept holds back those behind it',
+      'in a FIFO queue, a message that is not deleted blocks those behind it',
       'use a standard queue',
     );
   }

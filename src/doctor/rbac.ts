@@ -1,33 +1,35 @@
+import type { AgentSettings } from '../agent/settings.ts';
 import type { V1SubjectAccessReview } from '@kubernetes/client-node';
 import { groupBy } from '../lib/collections/group-by.ts';
-import { chunks } from '../clouds/aws/api/batch.ts';
+import { chunks } from '../lib/collections/chunks.ts';
 import { refusedWith } from '../lib/kubernetes/api-error.ts';
 import { resource } from '../lib/kubernetes/resources.ts';
-import { type Finding } from './finding.ts';
+import type { Finding } from './finding.ts';
 import { rbacNeeds, unmet, type RbacGrant } from './permissions.ts';
-import type { Cluster, Setup } from './setup.ts';
+import type { Cluster } from './setup.ts';
 
 const API = 'authorization.k8s.io/v1';
 const OWN_REVIEWS = resource<V1SubjectAccessReview>(API, 'selfsubjectaccessreviews');
 const REVIEWS = resource<V1SubjectAccessReview>(API, 'subjectaccessreviews');
 const SERVICE_ACCOUNTS = resource('v1', 'serviceaccounts');
-/** Each takes a connection, and the agent on every node asks. */
+/** Few, because each takes a connection, and there may be an agent on every node. */
 const REVIEWS_AT_ONCE = 3;
 
 /** Asks the API server about each verb that the agent needs. */
-export async function rbacFindings(setup: Setup, cluster: Cluster, signal: AbortSignal): Promise<Finding[]> {
+export async function rbacFindings(
+  settings: AgentSettings,
+  cluster: Cluster,
+  signal: AbortSignal,
+): Promise<Finding[]> {
   const absence = await absentAccount(cluster, signal);
   if (absence) return [absence];
-  const needs = rbacNeeds(setup);
+  const needs = rbacNeeds(settings);
   const denied = new Set<RbacGrant>();
-  for (const grants of chunks(
-    needs.flatMap((need) => need.grants),
-    REVIEWS_AT_ONCE,
-  )) {
-    await Promise.all(
-      grants.map(async (grant) => (await allows(cluster, grant, setup, signal)) || denied.add(grant)),
-    );
-  }
+  const review = async (grant: RbacGrant) => {
+    if (!(await allows(cluster, grant, settings, signal))) denied.add(grant);
+  };
+  const allGrants = needs.flatMap((need) => need.grants);
+  for (const grants of chunks(allGrants, REVIEWS_AT_ONCE)) await Promise.all(grants.map(review));
   return unmet(
     needs,
     (grant) => denied.has(grant),
@@ -42,7 +44,9 @@ export async function rbacFindings(setup: Setup, cluster: Cluster, signal: Abort
       const lease = missing[0]?.lease;
       const role = lease ? `a Role in the namespace ${cluster.namespace}` : 'the ClusterRole';
       // The chart names the Lease after the release, and grants only that one.
-      const otherwise = lease ? `; or pass --lease-name, if the Lease is not called ${setup.lease.name}` : '';
+      const otherwise = lease
+        ? `; or pass --lease-name, if the Lease is not called ${settings.lease.name}`
+        : '';
       return {
         rule: 'rbac',
         object: 'RBAC',
@@ -77,13 +81,13 @@ async function absentAccount(
 async function allows(
   cluster: Cluster,
   grant: RbacGrant,
-  setup: Setup,
+  settings: AgentSettings,
   signal: AbortSignal,
 ): Promise<boolean> {
   const { client, namespace, serviceAccount: account } = cluster;
   const { group, verb, lease } = grant;
   const [plural, subresource] = grant.resource.split('/');
-  const scope = lease && { namespace, name: verb === 'create' ? undefined : setup.lease.name };
+  const scope = lease && { namespace, name: verb === 'create' ? undefined : settings.lease.name };
   const subject = account && {
     user: `system:serviceaccount:${account.namespace}:${account.name}`,
     groups: ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${account.namespace}`],

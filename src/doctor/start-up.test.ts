@@ -22,10 +22,10 @@ async function startUp(groups, args = []) {
     return cloud.aws.call(name, input, signal);
   };
   const log = recordingLogger(clock);
-  const setup = parseAgentSettings(['--queue-url', cloud.queue.url, ...args], {});
+  const settings = parseAgentSettings(['--queue-url', cloud.queue.url, ...args], {});
   const confined = { aws: { ...cloud.aws, call }, queue: parseQueueUrl(cloud.queue.url) };
   const { signal } = childScope(new AbortController().signal);
-  await checkPermissions({ setup, cloud: confined, instanceIds, log }, signal);
+  await checkPermissions({ settings, cloud: confined, instanceIds, log }, signal);
   return log.entries.map(({ msg }) => msg);
 }
 

@@ -1,4 +1,5 @@
-import { chunks } from '../clouds/aws/api/batch.ts';
+import type { AgentSettings } from '../agent/settings.ts';
+import { chunks } from '../lib/collections/chunks.ts';
 import { AwsError, NO_CREDENTIALS } from '../clouds/aws/api/errors.ts';
 import { messageOf } from '../lib/errors/errors.ts';
 import { DeniedError } from '../lib/errors/remote.ts';
@@ -10,12 +11,12 @@ import type { Finding } from './finding.ts';
 import { hookFindings } from './groups.ts';
 import { holdFindings, iamFindings } from './iam.ts';
 import { rbacFindings } from './rbac.ts';
-import { needsAws, type Cloud, type Cluster, type Setup } from './setup.ts';
+import { needsAws, type Cloud, type Cluster } from './setup.ts';
 
 const MACHINES_AT_ONCE = 200;
 
 export interface StartUp {
-  setup: Setup;
+  settings: AgentSettings;
   cluster?: Cluster;
   cloud?: Cloud;
   /** The agent's machines. Their groups are where heartbeats and completions are tried. */
@@ -28,10 +29,10 @@ export interface StartUp {
  * An outage is no reason to stop, and nothing needs to wait for this.
  */
 export async function checkPermissions(startUp: StartUp, signal: AbortSignal): Promise<void> {
-  const { setup, cluster, cloud, log } = startUp;
+  const { settings, cluster, cloud, log } = startUp;
   const checks = [
-    cluster && rbacFindings(setup, cluster, signal),
-    cloud && iamFindings(setup, cloud, signal),
+    cluster && rbacFindings(settings, cluster, signal),
+    cloud && iamFindings(settings, cloud, signal),
     cloud && groupFindings(startUp, cloud, signal),
   ];
   const results = await Promise.allSettled(checks.filter((check) => check !== undefined));
@@ -41,7 +42,7 @@ export async function checkPermissions(startUp: StartUp, signal: AbortSignal): P
     result.status === 'rejected' ? [result.reason] : [],
   );
   const noCredentials = failures.find((error) => error instanceof AwsError && error.code === NO_CREDENTIALS);
-  if (noCredentials && needsAws(setup)) throw noCredentials;
+  if (noCredentials && needsAws(settings)) throw noCredentials;
   const outage = failures.find((error) => !(error instanceof DeniedError));
   if (outage) log.warn(`cannot check permissions: ${messageOf(outage)}`);
   const linesOf = (severity: Finding['severity']) =>
@@ -57,19 +58,19 @@ export async function checkPermissions(startUp: StartUp, signal: AbortSignal): P
  * hook. A group with no hook of ours needs no permission.
  */
 async function groupFindings(startUp: StartUp, cloud: Cloud, signal: AbortSignal): Promise<Finding[]> {
-  const { setup } = startUp;
-  const { hookNames } = setup.policy;
+  const { settings } = startUp;
+  const { hookNames } = settings.policy;
   const found: Finding[] = [];
   for await (const group of managedGroups(startUp, cloud, signal)) {
     const hooks = await awsAutoScaling(cloud.aws, cloud.queue).hooks(group, signal);
     const inGroup = (finding: Finding) => ({ ...finding, message: `in group ${group}, ${finding.message}` });
     if (ownHooks(hooks, 'terminate', hookNames).length === 0) {
-      const mistyped = hookNames.length > 0 ? hookFindings(group, hooks, setup).map(inGroup) : [];
+      const mistyped = hookNames.length > 0 ? hookFindings(group, hooks, settings).map(inGroup) : [];
       // In a cluster that is no reason to stop, since other groups and spot notices are still served.
-      found.push(...(setup.mode.host === 'command' ? mistyped : mistyped.map(asWarning)));
+      found.push(...(settings.mode.host === 'command' ? mistyped : mistyped.map(asWarning)));
       continue;
     }
-    const denials = (await holdFindings(setup, cloud, group, signal)).map(inGroup);
+    const denials = (await holdFindings(settings, cloud, group, signal)).map(inGroup);
     found.push(...denials);
     if (denials.every(({ severity }) => severity !== 'error')) return found.map(asWarning);
   }
@@ -82,11 +83,11 @@ function asWarning(finding: Finding): Finding {
 
 /** Each group once. Machines are looked up only as far as the caller reads. */
 async function* managedGroups(
-  { setup, instanceIds }: StartUp,
+  { settings, instanceIds }: StartUp,
   { aws, queue }: Cloud,
   signal: AbortSignal,
 ): AsyncGenerator<string> {
-  const findMachine = ec2Machines(aws, setup.queue.managedTag);
+  const findMachine = ec2Machines(aws, settings.queue.managedTag);
   const autoScaling = awsAutoScaling(aws);
   const findGroup = async (id: string) => {
     if (!queue) return (await autoScaling.member(id, signal))?.group;

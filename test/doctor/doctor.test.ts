@@ -209,7 +209,7 @@ describe.skipIf(missing('kubernetes'))('in a cluster', () => {
       };
       const check = (instanceId = 'i-1', args = []) =>
         checkPermissions(
-          { ...parts, setup: parseAgentSettings([...QUEUE, ...args], {}), instanceIds: [instanceId] },
+          { ...parts, settings: parseAgentSettings([...QUEUE, ...args], {}), instanceIds: [instanceId] },
           signal,
         );
       return { check, lines: () => log.entries.map(({ msg }) => msg), cloud };

@@ -1,5 +1,6 @@
 import { Announcer } from '../../announce/announcer.ts';
-import { Health, type Watched } from '../../announce/health.ts';
+import { Health, type AgentView } from '../../announce/health.ts';
+import type { Webhook } from '../../announce/webhook.ts';
 import type { Client } from '../../lib/kubernetes/client.ts';
 import type { Logger } from '../../lib/telemetry/logger.ts';
 import { systemClock as clock } from '../../lib/time/clock.ts';
@@ -8,31 +9,28 @@ import type { AgentSettings } from '../../agent/settings.ts';
 /** Checks the webhook's template and serves probes and metrics. What is switched off is never loaded. */
 export async function openAnnouncer(
   settings: AgentSettings,
-  agent: Watched,
+  agent: AgentView,
   log: Logger,
   signal: AbortSignal,
 ): Promise<Announcer> {
   const health = new Health(clock, agent);
   const metrics = settings.metrics && { ...settings.metrics, ...(await openMetrics(agent, health)) };
-  const webhook =
-    settings.webhook &&
-    (await (
-      await import('../../announce/webhook.ts')
-    ).openWebhook({
-      ...settings.webhook,
-      clock,
-      log,
-      env: process.env,
-      onSettled: (delivered) => metrics?.own.onWebhook(delivered),
-    }));
+  const onSettled = (delivered: boolean) => metrics?.own.onWebhook(delivered);
+  let webhook: Webhook | undefined;
+  if (settings.webhook) {
+    const { openWebhook } = await import('../../announce/webhook.ts');
+    webhook = await openWebhook({ ...settings.webhook, clock, log, env: process.env, onSettled });
+  }
   const probes = settings.probes && {
     port: settings.probes.port,
     livenessPath: settings.probes.path,
     live: () => health.live,
     ready: () => health.ready,
   };
-  if (metrics || probes)
-    await (await import('../../lib/telemetry/server.ts')).serveTelemetry({ metrics, probes }, signal);
+  if (metrics || probes) {
+    const { serveTelemetry } = await import('../../lib/telemetry/server.ts');
+    await serveTelemetry({ metrics, probes }, signal);
+  }
   return new Announcer({
     clock,
     agent,
@@ -44,7 +42,7 @@ export async function openAnnouncer(
   });
 }
 
-async function openMetrics(agent: Watched, health: Health) {
+async function openMetrics(agent: AgentView, health: Health) {
   const { createRegistry } = await import('../../lib/telemetry/metrics.ts');
   const { AgentMetrics } = await import('../../announce/metrics.ts');
   const { NthMetrics } = await import('../../compat/nth/metrics.ts');

@@ -1,5 +1,4 @@
 // Each mode loads only its own code.
-import { uptime } from 'node:os';
 import type { Aws } from '../../clouds/aws/api/calls.ts';
 import { nomadAttributeOf, readIdentity } from '../../clouds/aws/api/identity.ts';
 import type { QueueAddress } from '../../clouds/aws/api/queue-url.ts';
@@ -11,8 +10,7 @@ import type { NoticeSource } from '../../core/notice.ts';
 import { noticesIn } from '../../core/record.ts';
 import { sinceBoot } from '../../hosts/command/boot.ts';
 import { systemClock as clock } from '../../lib/time/clock.ts';
-import { SECOND } from '../../lib/time/duration.ts';
-import type { CloudAccess, Deps } from './deps.ts';
+import { bootTime, type CloudAccess, type Deps } from './deps.ts';
 
 interface Reached {
   /** Absent where the agent needs no credentials. */
@@ -47,14 +45,7 @@ export async function openAws(deps: Deps): Promise<CloudAccess> {
       const context = { clock, log, policy, host, findMachine, autoScaling, ownInstanceId: instanceId };
       return new AwsCloud(context, sourcesFor(host), signal);
     },
-    async checkPermissions({ host, cluster }) {
-      const { checkPermissions } = await import('../../doctor/start-up.ts');
-      const instanceIds = [...host.nodes()].map((node) => node.instanceId);
-      await checkPermissions(
-        { setup: settings, cluster, cloud: aws && { aws, queue }, instanceIds, log },
-        signal,
-      );
-    },
+    iam: aws && { aws, queue },
   };
 }
 
@@ -70,7 +61,7 @@ async function openQueue(url: string, { settings, log, announcer, signal }: Deps
     region: regionFor(queue, settings.aws.region),
     endpoint: settings.aws.endpoint,
   });
-  announcer.place = { accountId: queue.account, region: aws.region };
+  announcer.instance = { accountId: queue.account, region: aws.region };
   const source = queueSource({
     aws,
     queue,
@@ -86,7 +77,7 @@ async function openQueue(url: string, { settings, log, announcer, signal }: Deps
       log,
       signal,
     });
-  // Even a message that is only looked at is hidden from the real agent for a while.
+  // A dry run reads no message, since that would hide it from the real agent for a while.
   const sourcesFor = () => (settings.dryRun ? [] : [source]);
   return { aws, queue, findMachine: ec2Machines(aws, managedTag), sourcesFor };
 }
@@ -98,7 +89,7 @@ async function openMetadata({ settings, log, announcer, signal }: Deps): Promise
   const metadata = new MetadataClient({ clock, url, tries });
   const identity = await readIdentity(metadata, signal);
   const { instanceId } = identity;
-  announcer.place = identity;
+  announcer.instance = identity;
   const sourcesFor = (host: Host) => {
     const source = metadataSource({
       metadata,
@@ -112,8 +103,7 @@ async function openMetadata({ settings, log, announcer, signal }: Deps): Promise
         announcer.onPoll(monitorOf({ source: 'metadata', kind }), error);
       },
     });
-    const bootedAt = clock.now() - uptime() * SECOND;
-    return [settings.mode.host === 'command' ? sinceBoot(source, bootedAt, log) : source];
+    return [settings.mode.host === 'command' ? sinceBoot(source, bootTime(), log) : source];
   };
   const reached = { instanceId, sourcesFor, findMachine: ownMachine(identity) };
   if (settings.mode.host !== 'command' && settings.policy.hookNames.length === 0) return reached;

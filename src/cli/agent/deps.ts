@@ -1,9 +1,13 @@
+import { uptime } from 'node:os';
 import type { Announcer } from '../../announce/announcer.ts';
 import type { Cloud } from '../../core/cloud.ts';
 import type { Host } from '../../core/host.ts';
+import type { Cloud as AwsAccess } from '../../doctor/setup.ts';
 import type { Balancers } from '../../hosts/kubernetes/drain/traffic/targets.ts';
 import type { Leadership } from '../../hosts/kubernetes/leadership.ts';
 import type { Logger } from '../../lib/telemetry/logger.ts';
+import { systemClock } from '../../lib/time/clock.ts';
+import { SECOND } from '../../lib/time/duration.ts';
 import type { Connection } from '../kubernetes.ts';
 import type { AgentSettings } from '../../agent/settings.ts';
 
@@ -26,8 +30,8 @@ export interface CloudAccess {
   /** For Kubernetes nodes that are targets of the cloud's load balancers. */
   balancers?(): Promise<Balancers>;
   adapter(host: Host): Promise<Cloud>;
-  /** Runs once the nodes are known. Rejects if a required permission is missing. */
-  checkPermissions(opened: OpenHost): Promise<void>;
+  /** Present if the agent calls AWS, and so has IAM permissions to check. */
+  iam?: AwsAccess;
 }
 
 export interface OpenHost {
@@ -36,4 +40,8 @@ export interface OpenHost {
   cluster?: Connection;
   /** Where agents share the work through a Lease. */
   leadership?: Leadership;
+}
+
+export function bootTime(): number {
+  return systemClock.now() - uptime() * SECOND;
 }

@@ -1,13 +1,11 @@
 // Azure and Compute Engine, which are read from the machine's own metadata. Each loads only its own code.
-import { uptime } from 'node:os';
 import type { MetadataCloud, MetadataCloudOptions } from '../../clouds/metadata/cloud.ts';
 import type { Host } from '../../core/host.ts';
 import { noticesIn } from '../../core/record.ts';
 import { sinceBoot } from '../../hosts/command/boot.ts';
 import { metadataServer } from '../../lib/http/metadata-server.ts';
 import { systemClock as clock } from '../../lib/time/clock.ts';
-import { SECOND } from '../../lib/time/duration.ts';
-import type { CloudAccess, Deps } from './deps.ts';
+import { bootTime, type CloudAccess, type Deps } from './deps.ts';
 import type { AgentSettings } from '../../agent/settings.ts';
 
 export async function openMetadataCloud({ settings, log, announcer, signal }: Deps): Promise<CloudAccess> {
@@ -16,7 +14,7 @@ export async function openMetadataCloud({ settings, log, announcer, signal }: De
   const onPoll = (monitor: string, error?: unknown) => announcer.onPoll(monitor, error);
   const cloud = await reachMetadataCloud(settings, { log, recorded, onPoll }, signal);
   const { machine, monitor, sources } = cloud;
-  announcer.place = { ...machine, monitor };
+  announcer.instance = { ...machine, monitor };
   return {
     id: settings.cloud ?? '',
     instanceId: machine.instanceId,
@@ -25,10 +23,6 @@ export async function openMetadataCloud({ settings, log, announcer, signal }: De
       host = opened;
       const forPlainVm = sources.map((source) => sinceBoot(source, bootTime(), log));
       return Promise.resolve({ ...cloud, sources: settings.mode.host === 'command' ? forPlainVm : sources });
-    },
-    async checkPermissions({ cluster }) {
-      const { checkPermissions } = await import('../../doctor/start-up.ts');
-      await checkPermissions({ setup: settings, cluster, instanceIds: [], log }, signal);
     },
   };
 }
@@ -45,8 +39,4 @@ export async function reachMetadataCloud(
   const options = { ...agent, ...metadata, clock, server, wanted, bootedAt: bootTime() };
   if (cloud === 'azure') return (await import('../../clouds/azure/cloud.ts')).openAzure(options, signal);
   return (await import('../../clouds/gcp/cloud.ts')).openGcp(options, signal);
-}
-
-function bootTime(): number {
-  return clock.now() - uptime() * SECOND;
 }

@@ -4,7 +4,7 @@ import type { TerminationEvent } from '../../core/events.ts';
 import { timelineJson } from '../../lib/timeline/json.ts';
 import type { Timeline } from '../../lib/timeline/timeline.ts';
 import type { AgentSettings } from '../../agent/settings.ts';
-import { reportOption, showTimeline, writeReport } from '../report.ts';
+import { showTimeline, writablePath, writeReport } from '../report.ts';
 
 const MOST_REPORTED = 20;
 
@@ -28,9 +28,9 @@ export function timelineShower(
   };
 }
 
-function reportPath(written: string): string | undefined {
+function reportPath(written: string): string {
   try {
-    return reportOption().parseArg?.(written, written);
+    return writablePath(written);
   } catch (error) {
     throw new UsageError(`--report: ${messageOf(error)}`);
   }

@@ -21,7 +21,7 @@ const ACTION = 'aws-node-termination-handler/action';
 const ACTION_TIME = 'aws-node-termination-handler/action-time';
 const UNCORDON = 'UncordonAfterReboot';
 
-/** It has cordoned the node, and would uncordon it after a reboot. That is lastcall's to do once it replaces it. */
+/** aws-node-termination-handler cordoned the node, to uncordon it after a reboot. lastcall takes that over. */
 export function awaitsReboot(labels: Labels): boolean {
   return labels[ACTION] === UNCORDON;
 }

@@ -17,14 +17,14 @@ export interface Report {
 const timeOf = (epochMs: number | undefined) => (epochMs === undefined ? GoTime.ZERO : new GoTime(epochMs));
 
 /** aws-node-termination-handler's fields, then ours. */
-export function fieldsOf({ termination, notice, result, pods }: Report, place: InstanceInfo): Struct {
+export function fieldsOf({ termination, notice, result, pods }: Report, instance: InstanceInfo): Struct {
   const { instanceId, machine, node, blockers, deadline } = termination;
   const fromMetadata = notice.source === 'metadata';
   const left = result === 'unfinished' ? blockers.slice(0, LISTED_BLOCKERS) : [];
   return new Struct({
     EventID: notice.eventId,
     Kind: notice.type ?? NAMES[notice.kind].kind,
-    Monitor: place.monitor ?? monitorOf(notice),
+    Monitor: instance.monitor ?? monitorOf(notice),
     Description: notice.description,
     State: fromMetadata && notice.kind === 'maintenance' ? 'active' : '',
     AutoScalingGroupName: machine.group ?? '',
@@ -33,20 +33,20 @@ export function fieldsOf({ termination, notice, result, pods }: Report, place: I
     Pods: pods,
     InstanceID: instanceId,
     InstanceType: machine.instanceType ?? '',
-    ProviderID: place.providerId ?? `aws:///${machine.zone ?? ''}/${instanceId}`,
+    ProviderID: instance.providerId ?? `aws:///${machine.zone ?? ''}/${instanceId}`,
     IsManaged: machine.managed,
     StartTime: timeOf(notice.window?.start ?? (fromMetadata ? notice.deadline : undefined) ?? notice.sentAt),
     EndTime: timeOf(notice.window?.end),
     NodeProcessed: false,
     InProgress: true,
-    AccountId: place.accountId ?? '',
-    InstanceLifeCycle: place.lifeCycle ?? '',
-    PublicHostname: place.publicHostname ?? '',
-    PublicIP: place.publicIp ?? '',
-    LocalHostname: place.localHostname ?? '',
-    LocalIP: place.localIp ?? '',
+    AccountId: instance.accountId ?? '',
+    InstanceLifeCycle: instance.lifeCycle ?? '',
+    PublicHostname: instance.publicHostname ?? '',
+    PublicIP: instance.publicIp ?? '',
+    LocalHostname: instance.localHostname ?? '',
+    LocalIP: instance.localIp ?? '',
     AvailabilityZone: machine.zone ?? '',
-    Region: place.region ?? '',
+    Region: instance.region ?? '',
     Outcome: result,
     Blockers: left.map(({ subject, reason }) => `${subject}: ${reason}`),
     Deadline: timeOf(deadline),

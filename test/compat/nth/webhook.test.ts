@@ -20,7 +20,7 @@ async function open(url, ...flags) {
   const log = recordingLogger(clock);
   const webhook = await openWebhook({ ...settings, clock, log, env: {} });
   return async function send(limitMs = 60_000) {
-    webhook.add({ report, place: {} });
+    webhook.add({ report, instance: {} });
     await webhook.close(limitMs);
     return log.entries.splice(0).map(({ msg }) => msg);
   };

@@ -1,5 +1,6 @@
-import { batched, chunks, type Batched } from '../api/batch.ts';
+import { batched, type Batched } from '../api/batch.ts';
 import { LOAD_BALANCERS } from '../../../budget/figures.ts';
+import { chunks } from '../../../lib/collections/chunks.ts';
 import { HOUR, MINUTE, SECOND } from '../../../lib/time/duration.ts';
 import { withTimeout } from '../../../lib/time/wait.ts';
 import { apiOf, ifGone, isGone, type Balancer, type Target, type Registration } from './instance-apis.ts';

@@ -1,11 +1,12 @@
 import type { Activity, AutoScalingGroup, LifecycleHook } from '@aws-sdk/client-auto-scaling';
-import { batched, chunks } from '../api/batch.ts';
+import { batched } from '../api/batch.ts';
 import { pages, type Aws } from '../api/calls.ts';
 import { AwsError } from '../api/errors.ts';
 import { memberFinder } from '../api/members.ts';
 import { isArnOf, type QueueAddress } from '../api/queue-url.ts';
 import { FIGURES, TIMEOUTS_PER_HOLD } from '../../../budget/figures.ts';
 import type { Action, ActionReply, AutoScaling, Group, Hook } from '../hold/auto-scaling.ts';
+import { chunks } from '../../../lib/collections/chunks.ts';
 import { SECOND } from '../../../lib/time/duration.ts';
 
 const MOST_GROUPS = 100;

@@ -35,7 +35,8 @@ function argumentsOf(term: Term, rest: Term[], piped: Value[], scope: Scope): Va
   const values: Value[] = [];
   for (const argument of rest) {
     const value = apply(argument, [], scope);
-    if (name === (isTrue(value) ? 'or' : 'and')) return [value];
+    // As in Go, these two stop at the first argument that decides them.
+    if ((name === 'or' && isTrue(value)) || (name === 'and' && !isTrue(value))) return [value];
     values.push(value);
   }
   return [...values, ...piped];
@@ -45,17 +46,17 @@ function apply(term: Term, args: Value[], scope: Scope): Value {
   if (term.type === 'constant') return plain(term.value, args);
   if (term.type === 'function') return call('function', term.name, scope.functions, args);
   const { from, fields } = term;
-  const owner =
-    from === 'dot'
-      ? scope.dot
-      : Array.isArray(from)
-        ? evaluate(from, scope)
-        : variableIn(scope, from.variable).value;
+  const owner = startOf(from, scope);
   if (fields.length === 0) return plain(owner, args);
   return fields.reduce<Value>(
     (value, name, at) => field(value, name, at === fields.length - 1 ? args : []),
     owner,
   );
+}
+
+function startOf(from: Extract<Term, { type: 'path' }>['from'], scope: Scope): Value {
+  if (from === 'dot') return scope.dot;
+  return Array.isArray(from) ? evaluate(from, scope) : variableIn(scope, from.variable).value;
 }
 
 function field(owner: Value, name: string, args: Value[]): Value {

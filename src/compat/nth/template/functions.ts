@@ -23,7 +23,7 @@ export const VARIADIC: ReadonlySet<string> = new Set(
 );
 
 /** What `now` and `env` read. */
-export interface Surroundings {
+export interface TemplateInputs {
   now: () => number;
   env: Readonly<Record<string, string | undefined>>;
 }
@@ -84,7 +84,7 @@ export function queryEscape(text: string): string {
   return new URLSearchParams({ '': text }).toString().slice(1).replaceAll('*', '%2A').replaceAll('%7E', '~');
 }
 
-/** Those of Go's own functions that make sense here. `and` and `or` stop early in render.ts. */
+/** Those of Go's own functions that make sense here. `and` and `or` stop early in evaluate.ts. */
 const GO: Record<string, TemplateFunction> = {
   and: (first, ...rest) => rest.reduce((a, b) => (isTrue(a) ? b : a), first),
   or: (first, ...rest) => rest.reduce((a, b) => (isTrue(a) ? a : b), first),
@@ -199,7 +199,7 @@ const SPRIG_DATA: Record<string, TemplateFunction> = {
 const asTime = (value: Value) => (value instanceof GoTime ? value : new GoTime(asNumber(value) * 1000));
 const unixSeconds = (time: GoTime) => Math.floor(time.epochMs / 1000);
 
-export function functionsIn({ now, env }: Surroundings): ReadonlyMap<string, TemplateFunction> {
+export function functionsIn({ now, env }: TemplateInputs): ReadonlyMap<string, TemplateFunction> {
   const outside: Record<string, TemplateFunction> = {
     now: () => new GoTime(now()),
     date: (layout, time) => asTime(time).format(asText(layout)),

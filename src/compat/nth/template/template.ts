@@ -1,14 +1,14 @@
 import { Body, type BodyFormat } from './body.ts';
 import { DataError, locate, TemplateError } from './errors.ts';
 import { evaluate, variableIn, type Scope } from './evaluate.ts';
-import { functionsIn, type Surroundings } from './functions.ts';
+import { functionsIn, type TemplateInputs } from './functions.ts';
 import { parse, type Head, type Node } from './parse.ts';
 import { isTrue, mismatch, show, sortedEntries, type Value } from './values.ts';
 
 const LONGEST_SOURCE = 64 * 1024;
 const MOST_STEPS = 200_000;
 
-export interface TemplateOptions extends Surroundings {
+export interface TemplateOptions extends TemplateInputs {
   format: BodyFormat;
   /** Data of the right shape with nothing empty, on which every branch is tried once. */
   sample: Value;
