@@ -1,7 +1,10 @@
+import { existsSync } from 'node:fs';
 import { relative, sep } from 'node:path';
 import * as z from 'zod/mini';
+import { messageOf, UsageError } from '../lib/errors/errors.ts';
+import { replaceFile } from '../lib/files/replace.ts';
 import { onlyDocument } from '../lib/input/read.ts';
-import type { Source } from '../lib/input/source.ts';
+import { readSource, type Source } from '../lib/input/source.ts';
 import { validated } from '../lib/input/validate.ts';
 import { SEVERITIES, type Finding } from './finding.ts';
 
@@ -22,6 +25,28 @@ const schema = z.object({
 
 /** A finding that is known and accepted. It has no line or figures, so that it still matches after an edit nearby. */
 export type Accepted = z.infer<typeof schema>['findings'][number];
+
+/** The findings that the file does not accept. `update` first writes them all to it, if the input was `complete`. */
+export async function applyBaseline(
+  file: string,
+  found: Finding[],
+  { update, complete }: { update?: boolean; complete: boolean },
+): Promise<Finding[]> {
+  const exists = existsSync(file);
+  if (!exists && !update)
+    throw new UsageError(`there is no baseline ${file}: write it with --update-baseline`);
+  // Read even before an update, so that a slip of the hand does not overwrite a manifest.
+  const accepted = exists ? parseBaseline(await readSource(file)) : [];
+  if (!update) return newSince(accepted, found);
+  if (!complete)
+    throw new UsageError(`${file} was left as it is, because some of the input could not be read`);
+  try {
+    replaceFile(file, baselineOf(found));
+  } catch (error) {
+    throw new UsageError(`the baseline was not written: ${messageOf(error)}`);
+  }
+  return newSince(found, found);
+}
 
 export function parseBaseline(source: Source): Accepted[] {
   return validated(schema, onlyDocument(source, { lenient: true })).findings;

@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import { setMaxListeners } from 'node:events';
-import { existsSync } from 'node:fs';
 import manifest from '../../package.json' with { type: 'json' };
 import { check } from '../check/check.ts';
 import { workloadsNamed } from '../check/explain.ts';
@@ -10,9 +9,7 @@ import { Inventory, type CheckedWorkload } from '../check/inventory.ts';
 import { attachGroupFiles } from '../check/kubernetes/group-files.ts';
 import { findingsAsSarif } from '../check/output/sarif.ts';
 import { findingsAsText, summaryAsText } from '../check/output/text.ts';
-import { messageOf, UsageError } from '../lib/errors/errors.ts';
-import { replaceFile } from '../lib/files/replace.ts';
-import { readSource } from '../lib/input/source.ts';
+import { UsageError } from '../lib/errors/errors.ts';
 import { timelineJson } from '../lib/timeline/json.ts';
 import { painter } from '../lib/timeline/terminal.ts';
 import { harmless } from '../lib/timeline/text.ts';
@@ -86,27 +83,10 @@ async function fromCluster(flags: CheckFlags, inventory: Inventory, findings: Fi
   }
 }
 
-async function sinceBaseline(
-  found: Finding[],
-  { baseline, updateBaseline }: CheckFlags,
-  complete: boolean,
-): Promise<Finding[]> {
-  if (baseline === undefined) return found;
-  const { baselineOf, newSince, parseBaseline } = await import('../check/baseline.ts');
-  const exists = existsSync(baseline);
-  if (!exists && !updateBaseline)
-    throw new UsageError(`there is no baseline ${baseline}: write it with --update-baseline`);
-  // Read even before an update, so that a slip of the hand does not overwrite a manifest.
-  const accepted = exists ? parseBaseline(await readSource(baseline)) : [];
-  if (!updateBaseline) return newSince(accepted, found);
-  if (!complete)
-    throw new UsageError(`${baseline} was left as it is, because some of the input could not be read`);
-  try {
-    replaceFile(baseline, baselineOf(found));
-  } catch (error) {
-    throw new UsageError(`the baseline was not written: ${messageOf(error)}`);
-  }
-  return newSince(found, found);
+async function sinceBaseline(found: Finding[], flags: CheckFlags, complete: boolean): Promise<Finding[]> {
+  if (flags.baseline === undefined) return found;
+  const { applyBaseline } = await import('../check/baseline.ts');
+  return applyBaseline(flags.baseline, found, { update: flags.updateBaseline, complete });
 }
 
 async function printPatches(
