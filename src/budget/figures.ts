@@ -16,6 +16,7 @@ export const FIGURES = {
 
   spotNotice: documented(120, 'the EC2 Spot interruption notice'),
   gcpSpotNotice: documented(30, 'the Compute Engine preemption notice'),
+  gkeSpotGrace: documented(15, "what GKE's kubelet gives an ordinary pod of a preemption's 30s"),
   azureSpotNotice: documented(30, 'the Azure Spot eviction notice'),
   defaultHookTimeout: documented(3600, 'the default HeartbeatTimeout of an Auto Scaling hook'),
   longestHold: documented(172_800, 'the longest that Auto Scaling waits on a hook'),

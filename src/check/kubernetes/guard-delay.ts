@@ -1,6 +1,6 @@
 // The shutdown delay that `guard` gives a new pod. `check` calls the same code to know what will be added.
 import { wholeSeconds } from '../../budget/figure.ts';
-import { LOAD_BALANCERS } from '../../budget/figures.ts';
+import { FIGURES, LOAD_BALANCERS } from '../../budget/figures.ts';
 import { SECOND, tryParseDuration } from '../../lib/time/duration.ts';
 import { spotNoticeOn } from '../../budget/limits.ts';
 import { liveField } from '../field.ts';
@@ -98,7 +98,8 @@ function wantedDelay(
 
 /** A sleep that used up the spot notice would leave the application no time to stop. */
 function spareUnderSpotNotice({ placement, graceMs }: Workload, index: TrafficIndex): number {
-  const spareMs = ({ platform = index.platform }: Spot) => spotNoticeOn(platform).ms - graceMs.value;
+  const spareMs = ({ platform = index.platform }: Spot) =>
+    (platform === 'gcp' ? FIGURES.gkeSpotGrace : spotNoticeOn(platform)).ms - graceMs.value;
   const demanded = demandedSpot(placement);
   if (demanded) return spareMs(demanded);
   for (const node of index.spotNodes.values()) {

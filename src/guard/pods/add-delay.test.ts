@@ -39,6 +39,11 @@ test.each([
   ['it asks for spot nodes', { spec: { nodeSelector: SPOT } }, 90],
   ['it could land on one', { node: aws }, 90],
   ['it could land on one with a notice of 30 s', { node: { providerID: 'gce://p/z/a' } }, 5],
+  [
+    "it asks for GKE's, whose kubelet gives it 15 s",
+    { spec: { nodeSelector: { 'cloud.google.com/gke-spot': 'true' }, terminationGracePeriodSeconds: 8 } },
+    7,
+  ],
   ['a taint keeps it off them', { node: { ...aws, taints: [{ key: 'spot', effect: 'NoSchedule' }] } }, 129],
   [
     'it refuses them',
