@@ -6,11 +6,11 @@ import { obstacleToSleep, serverVersionOf } from '../guard/pods/sleep-support.ts
 import { listTraffic, noteNode } from '../guard/pods/traffic.ts';
 import { probe, type Reach } from '../guard/probe.ts';
 import { HOOKS, type Hook } from '../guard/review.ts';
-import { GUARD_ENABLED, GUARD_LABEL, isGuarded, NAMESPACES } from '../guard/scope.ts';
+import { GUARD_ENABLED, GUARD_LABEL, isGuarded } from '../guard/scope.ts';
 import type { Client } from '../lib/kubernetes/client.ts';
 import { controllerOf, keyOf, type Pod, type StoredObject } from '../lib/kubernetes/objects.ts';
 import { isFinished } from '../lib/kubernetes/pods.ts';
-import { NODES, PODS } from '../lib/kubernetes/resources.ts';
+import { NAMESPACES, NODES, PODS } from '../lib/kubernetes/resources.ts';
 import type { Examination } from './examination.ts';
 import { listSome, shellWord, type Finding } from './finding.ts';
 

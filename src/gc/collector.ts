@@ -1,9 +1,11 @@
+import { messageOf } from '../lib/errors/errors.ts';
 import { refusedWith } from '../lib/kubernetes/api-error.ts';
 import { keyOf, type Pod } from '../lib/kubernetes/objects.ts';
 import { PODS } from '../lib/kubernetes/resources.ts';
 import { WatchCache } from '../lib/kubernetes/watch-cache.ts';
+import { throttledLog, type ThrottledLog } from '../lib/telemetry/throttled-log.ts';
 import { DueQueue } from '../lib/time/due-queue.ts';
-import { MINUTE, SECOND } from '../lib/time/duration.ts';
+import { HOUR, MINUTE, SECOND } from '../lib/time/duration.ts';
 import { backoffMs } from '../lib/time/retry.ts';
 import { Wakeup } from '../lib/time/wakeup.ts';
 import { Deleter, type Result } from './deleter.ts';
@@ -14,7 +16,6 @@ import { ownerToRead, podFacts, type PodFacts } from './pod-facts.ts';
 import { finishedPodsIn, type Deps } from './deps.ts';
 import { checkScope } from './scope.ts';
 import { stateAt, verdictOn, type State, type Verdict } from './verdict.ts';
-import { ThrottledLog } from './throttled-log.ts';
 import { argoWarning, backlogWarning } from './warnings.ts';
 
 export interface CollectorEvents {
@@ -50,7 +51,9 @@ export class Collector {
   readonly #byOwner = new Map<string, Set<Tracked>>();
   #queue = new DueQueue<Tracked>();
   readonly #wakeup: Wakeup;
-  readonly #throttledLog: ThrottledLog;
+  /** Each message may apply to thousands of pods. */
+  readonly #warn: ThrottledLog;
+  readonly #error: ThrottledLog;
   #listed = false;
 
   constructor(deps: Deps, events: CollectorEvents | undefined, signal: AbortSignal) {
@@ -59,7 +62,8 @@ export class Collector {
     this.#events = events;
     this.#signal = signal;
     this.#wakeup = new Wakeup(clock);
-    this.#throttledLog = new ThrottledLog(deps);
+    this.#warn = throttledLog(deps, 'warn', HOUR);
+    this.#error = throttledLog(deps, 'error', MINUTE);
     this.#owners = { Job: this.#ownersOf('Job'), Workflow: this.#ownersOf('Workflow') };
     this.#pods = new WatchCache({
       client,
@@ -95,7 +99,7 @@ export class Collector {
     const { clock, log, policy } = this.#deps;
     const signal = this.#signal;
     await this.#pods.start(signal);
-    if (this.#pods.size === 0) this.#throttledLog.advise(await checkScope(this.#deps, signal));
+    if (this.#pods.size === 0) this.#warn(await checkScope(this.#deps, signal));
     log.info({ strategy: policy.strategy, finished: this.#pods.size }, 'collecting finished pods');
     const deleter = new Deleter(this.#deps);
     while (!signal.aborted) {
@@ -156,7 +160,7 @@ export class Collector {
     if (!after) return;
     noteSight(after.pod.finish, before?.pod.finish, this.#listed);
     this.#plan(after);
-    this.#throttledLog.advise(backlogWarning(this.#pods.size));
+    this.#warn(backlogWarning(this.#pods.size));
   }
 
   #forget(tracked: Tracked): void {
@@ -184,7 +188,7 @@ export class Collector {
     if (verdict.state === 'invalid' && tracked.state !== 'invalid') {
       this.#deps.log.warn({ pod: keyOf(pod) }, `the pod is kept because of ${verdict.reason}`);
     }
-    if (owner && !('unknown' in owner)) this.#throttledLog.advise(argoWarning(pod, owner, verdict));
+    if (owner && !('unknown' in owner)) this.#warn(argoWarning(pod, owner, verdict));
     tracked.state = verdict.state;
     tracked.dueAt = verdict.dueAt;
     return verdict;
@@ -217,6 +221,6 @@ export class Collector {
 
   #fail(what: string, error: unknown): void {
     this.#events?.onError();
-    this.#throttledLog.failure(what, error);
+    this.#error(`${what}: ${messageOf(error)}`, what);
   }
 }

@@ -1,8 +1,6 @@
 import { UsageError } from '../lib/errors/errors.ts';
-import { PODS, resource } from '../lib/kubernetes/resources.ts';
+import { NAMESPACES, PODS } from '../lib/kubernetes/resources.ts';
 import type { Deps } from './deps.ts';
-
-const NAMESPACES = resource('v1', 'namespaces');
 
 /**
  * For when no finished pod was found. The API server lists a mistyped namespace or selector as empty, with no

@@ -15,14 +15,14 @@ import {
   type Stored,
   type StoredObject,
 } from '../lib/kubernetes/objects.ts';
-import { NODES, PODS } from '../lib/kubernetes/resources.ts';
+import { NAMESPACES, NODES, PODS } from '../lib/kubernetes/resources.ts';
 import { MINUTE } from '../lib/time/duration.ts';
 import { Wakeup } from '../lib/time/wakeup.ts';
 import { guardedNodeOf, type GuardedNode } from './node.ts';
 import { guardedPodOf, type GuardedPod } from './pod.ts';
 import { lackedDelay } from './pods/add-delay.ts';
 import { noteNode } from './pods/traffic.ts';
-import { GUARD_ENABLED, GUARD_LABEL, isGuarded, NAMESPACES, SYSTEM_NAMESPACE } from './scope.ts';
+import { GUARD_ENABLED, GUARD_LABEL, isGuarded, SYSTEM_NAMESPACE } from './scope.ts';
 
 const LIVE_PODS = `metadata.namespace!=${SYSTEM_NAMESPACE},status.phase!=Succeeded,status.phase!=Failed`;
 const ifDenied = 'evictions will pass unguarded';
@@ -123,7 +123,7 @@ export class Cluster extends EventEmitter<ClusterEvents> {
   }
 
   /** Calls `wake` whenever something that was read through the view changes, until it is closed. */
-  view(wake: () => void = () => {}): GuardView & { close(): void } {
+  view(wake: () => void): GuardView & { close(): void } {
     const reader = { wake, deadline: () => undefined };
     const feeds = this.#feeds;
     return {
@@ -142,6 +142,15 @@ export class Cluster extends EventEmitter<ClusterEvents> {
       pdbsOf: (pod) => readPdbs(feeds.pdbs, pod, reader),
       close: () => this.#leave(reader),
     };
+  }
+
+  read<T>(use: (view: GuardView) => T): T {
+    const view = this.view(() => {});
+    try {
+      return use(view);
+    } finally {
+      view.close();
+    }
   }
 
   #stateOf(feed: Pick<Feed<unknown>, 'read'>): Seen<unknown> {

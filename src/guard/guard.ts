@@ -1,6 +1,7 @@
 import type { Connection } from '../hosts/kubernetes/drain/cluster/feed.ts';
 import { messageOf } from '../lib/errors/errors.ts';
 import type { ObjectName, Pod } from '../lib/kubernetes/objects.ts';
+import { throttledLog, type ThrottledLog } from '../lib/telemetry/throttled-log.ts';
 import { MINUTE, SECOND } from '../lib/time/duration.ts';
 import { aborted, childScope, sleep } from '../lib/time/wait.ts';
 import { validityOf, type Credentials } from './certificate/certificate.ts';
@@ -8,11 +9,11 @@ import { followFiles, type CertificateFiles } from './certificate/files.ts';
 import { SecretKeeper } from './certificate/secret.ts';
 import { Cluster } from './cluster.ts';
 import { Evictions } from './evictions/evictions.ts';
-import { evictionIn } from './evictions/gate.ts';
+import { evictionIn } from './evictions/judge.ts';
 import { identityOf, Relay, type Address } from './evictions/relay.ts';
-import type { Role } from './evictions/setting.ts';
+import type { Role } from './evictions/deps.ts';
 import { Leader } from './leader.ts';
-import { Narrator, type GuardEvent } from './narrator.ts';
+import { PodEvents, type GuardEvent } from './events.ts';
 import { watchPause } from './pause.ts';
 import { addDelay } from './pods/add-delay.ts';
 import { SleepSupport } from './pods/sleep-support.ts';
@@ -65,11 +66,12 @@ export class Guard {
   readonly #cluster: Cluster;
   readonly #sleepSupport: SleepSupport;
   readonly #evictions: Evictions;
-  readonly #narrator: Narrator;
+  readonly #events: PodEvents;
   readonly #leader: Leader;
   readonly #relay: Relay;
   readonly #server: WebhookServer;
-  readonly #warnedAt = new Map<string, number>();
+  /** For the warnings that anyone can cause. */
+  readonly #warn: ThrottledLog;
   #credentials: Credentials | undefined;
   #phase: 'starting' | 'serving' | 'stopping' | 'backing-out' = 'starting';
   #isPaused = (): boolean => false;
@@ -80,8 +82,8 @@ export class Guard {
     this.#options = options;
     const cluster = (this.#cluster = new Cluster(options, signal));
     this.#sleepSupport = new SleepSupport(options, cluster.oldNodes);
-    this.#narrator = new Narrator(options, (event) => observer?.onEvent(event));
-    const { onStep } = this.#narrator;
+    this.#events = new PodEvents(options, (event) => observer?.onEvent(event));
+    const { onStep } = this.#events;
     this.#evictions = new Evictions({ ...options, cluster, onStep, role: () => this.#role }, signal);
     this.#leader = new Leader({
       ...options,
@@ -90,6 +92,7 @@ export class Guard {
       durationMs: options.leaseDurationMs,
       onChange: () => this.#evictions.wake(),
     });
+    this.#warn = throttledLog(options, 'warn', MINUTE);
     this.#relay = new Relay(clock);
     this.#server = new WebhookServer({
       clock,
@@ -122,7 +125,7 @@ export class Guard {
     } finally {
       this.#life.abort();
       this.#server.close();
-      await Promise.allSettled([...work, this.#narrator.close()]);
+      await Promise.allSettled([...work, this.#events.close()]);
     }
   }
 
@@ -155,9 +158,9 @@ export class Guard {
       watchTraffic(this.#options, cluster.traffic, signal),
       this.#sleepSupport.start(signal),
     ]);
-    this.#evictions.resume(cluster);
+    this.#evictions.resume();
     cluster.on('new-pod', (pod) => {
-      if (this.#leader.isUs) this.#narrator.onNewPod(pod, this.#sleepSupport.obstacle === undefined);
+      if (this.#leader.isUs) this.#events.onNewPod(pod, this.#sleepSupport.obstacle === undefined);
     });
     if (this.#phase === 'starting') this.#phase = 'serving';
     log.info(
@@ -179,7 +182,7 @@ export class Guard {
     await sleep(clock, Math.max(shutdownDelayMs, this.#evictions.open.length > 0 ? SUCCESSOR_MS : 0), signal);
     if (this.#leader.elsewhere) return;
     this.#phase = 'backing-out';
-    await this.#evictions.backOut(BACK_OUT_MS, signal);
+    await this.#evictions.backOut(BACK_OUT_MS);
     for (const pod of this.#evictions.open)
       log.warn({ pod }, "stopping in the middle of this pod's move: the next guard or drain finishes it");
   }
@@ -228,13 +231,13 @@ export class Guard {
       if (verdict.outcome !== 'failed-open') return verdict;
       observer?.onRelayFailure();
       this.#warn(
-        'relay',
         `the leader at ${leader.host} did not decide an eviction, so this standby did: ${verdict.reason}`,
+        'relay',
       );
     }
     const { unsettledMs } = this.#leader;
     if (unsettledMs > 0) await sleep(clock, unsettledMs, signal);
-    await this.#evictions.catchUp(eviction, signal);
+    await this.#evictions.catchUp(eviction);
     return this.#evictions.judge(eviction);
   }
 
@@ -242,14 +245,6 @@ export class Guard {
     if (verdict.probe) return;
     this.#options.observer?.onVerdict(hook, verdict, tookMs);
     if (verdict.outcome === 'failed-open')
-      this.#warn(hook, `a request for ${hook} passed unchecked: ${verdict.reason}`);
-  }
-
-  /** Anyone can cause these, so each topic is logged once a minute at most. */
-  #warn(topic: string, message: string): void {
-    const { clock, log } = this.#options;
-    if (clock.monotonic() - (this.#warnedAt.get(topic) ?? -Infinity) < MINUTE) return;
-    this.#warnedAt.set(topic, clock.monotonic());
-    log.warn(message);
+      this.#warn(`a request for ${hook} passed unchecked: ${verdict.reason}`, hook);
   }
 }

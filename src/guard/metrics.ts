@@ -3,7 +3,7 @@ import type { Connection } from '../hosts/kubernetes/drain/cluster/feed.ts';
 import { createRegistry } from '../lib/telemetry/metrics.ts';
 import { SECOND } from '../lib/time/duration.ts';
 import type { GuardStatus, Observer } from './guard.ts';
-import { GUARD_EVENTS } from './narrator.ts';
+import { GUARD_EVENTS } from './events.ts';
 import { ReachProbe } from './probe.ts';
 import { HOOKS, OUTCOMES } from './review.ts';
 

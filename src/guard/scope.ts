@@ -1,7 +1,4 @@
 import type { Labels } from '../lib/kubernetes/objects.ts';
-import { resource, type Resource } from '../lib/kubernetes/resources.ts';
-
-export const NAMESPACES: Resource = resource('v1', 'namespaces');
 
 export const GUARD_LABEL = 'lastcall/guard';
 export const GUARD_ENABLED = 'enabled';

@@ -5,7 +5,7 @@ import { childScope, sleep, withTimeout } from '../lib/time/wait.ts';
 import { Cluster } from './cluster.ts';
 import { Evictions } from './evictions/evictions.ts';
 import { LONGEST_DELAY_MS } from './evictions/hold.ts';
-import { Narrator } from './narrator.ts';
+import { PodEvents } from './events.ts';
 import { pause } from './pause.ts';
 
 /** For the running guards to see the pause, and for their last writes to land. */
@@ -20,20 +20,20 @@ export async function undoMoves(
 ): Promise<string[]> {
   const { clock } = connection;
   const scope = childScope(signal);
-  const narrator = new Narrator(connection);
+  const events = new PodEvents(connection);
   try {
     await pause(connection, lease, signal);
     const cluster = new Cluster(connection, scope.signal);
     await withTimeout(clock, MINUTE, signal, (bounded) => cluster.listed(bounded));
     if (cluster.problem !== undefined) throw new Error(cluster.problem);
     await sleep(clock, SETTLE_MS, signal);
-    const setting = { ...connection, cluster, maxDelayMs: LONGEST_DELAY_MS, onStep: narrator.onStep };
-    const evictions = new Evictions({ ...setting, role: () => 'backing-out' }, scope.signal);
-    evictions.resume(cluster);
-    await evictions.backOut(LIMIT_MS, signal);
+    const deps = { ...connection, cluster, maxDelayMs: LONGEST_DELAY_MS, onStep: events.onStep };
+    const evictions = new Evictions({ ...deps, role: () => 'backing-out' }, scope.signal);
+    evictions.resume();
+    await evictions.backOut(LIMIT_MS);
     return evictions.open;
   } finally {
     scope.abort();
-    await narrator.close();
+    await events.close();
   }
 }

@@ -1,9 +1,9 @@
 // The guard's eviction side in front of the fake cluster, on the fake clock.
 import { Cluster } from '../../src/guard/cluster.ts';
 import { Evictions } from '../../src/guard/evictions/evictions.ts';
-import { evictionIn } from '../../src/guard/evictions/gate.ts';
+import { evictionIn } from '../../src/guard/evictions/judge.ts';
 import { LONGEST_DELAY_MS } from '../../src/guard/evictions/hold.ts';
-import { Narrator } from '../../src/guard/narrator.ts';
+import { PodEvents } from '../../src/guard/events.ts';
 import { Drainer } from '../../src/hosts/kubernetes/drain/drainer.ts';
 import { Client } from '../../src/lib/kubernetes/client.ts';
 import { PODS } from '../../src/lib/kubernetes/resources.ts';
@@ -88,7 +88,7 @@ export async function simulate({ nodes = ['a', 'b', 'c'], workloads, guarded = t
     const connection = { client, clock, log: world.log };
     const cluster = new Cluster(connection, life.signal);
     const guard = { role: 'leader' };
-    const { onStep } = new Narrator(connection);
+    const { onStep } = new PodEvents(connection);
     const options = { ...connection, cluster, maxDelayMs: LONGEST_DELAY_MS, onStep, role: () => guard.role };
     guard.evictions = new Evictions(options, life.signal);
     guard.kill = () => {
@@ -97,7 +97,7 @@ export async function simulate({ nodes = ['a', 'b', 'c'], workloads, guarded = t
     };
     await cluster.listed(life.signal);
     world.guard = guard;
-    guard.evictions.resume(cluster);
+    guard.evictions.resume();
   }
 
   /** Only the guard's verdict, as when the review is forged. */
@@ -108,7 +108,7 @@ export async function simulate({ nodes = ['a', 'b', 'c'], workloads, guarded = t
 
   /** Resolves to the status that the drainer gets. */
   async function evict(name) {
-    await world.guard?.evictions.catchUp({ namespace, name }, NEVER);
+    await world.guard?.evictions.catchUp({ namespace, name });
     if (review(name).outcome === 'refused') return 429;
     await sleep(clock, 10, NEVER);
     const request = { verb: 'create', resource: PODS, namespace, name, subresource: 'eviction', body: {} };

@@ -8,7 +8,7 @@ import type { Departure, Obstacle, Verdict, Workload } from '../../hosts/kuberne
 import type { GuardView } from '../cluster.ts';
 import { mayMove } from './hold.ts';
 
-export const STAYS_PUT: Obstacle = {
+export const NODE_STAYS: Obstacle = {
   reason: `its node is not being drained, and it has no annotation ${REPLACE_FIRST}: "true"`,
 };
 
@@ -41,7 +41,7 @@ export function plan(
     return {
       pod: node?.unreachable ? { ...pod, serving: false } : pod,
       pdb: view.pdbsOf(pod).items[0],
-      obstacle: () => (mayMove(pod, node) ? obstacleTo(view, workload, pod, terms) : STAYS_PUT),
+      obstacle: () => (mayMove(pod, node) ? obstacleTo(view, workload, pod, terms) : NODE_STAYS),
     };
   };
   return planWorkload({ now, workload, overQuota, departures: pods.map(departureOf) });

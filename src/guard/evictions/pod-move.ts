@@ -1,5 +1,5 @@
-import { detachPatch, reattachPatch } from '../../hosts/kubernetes/drain/cluster/detachment.ts';
 import type { DrainPod } from '../../hosts/kubernetes/drain/cluster/pod.ts';
+import { send } from '../../hosts/kubernetes/drain/pod-requests.ts';
 import { messageOf } from '../../lib/errors/errors.ts';
 import { refusedWith } from '../../lib/kubernetes/api-error.ts';
 import { keyOf } from '../../lib/kubernetes/objects.ts';
@@ -7,11 +7,11 @@ import { PODS } from '../../lib/kubernetes/resources.ts';
 import { SECOND } from '../../lib/time/duration.ts';
 import { backoffMs, isWorthLogging } from '../../lib/time/retry.ts';
 import { holdOn, holdPatch } from './hold.ts';
-import type { MovesSetting } from './setting.ts';
+import type { Deps } from './deps.ts';
 import type { Step } from './steps.ts';
 
 /** For the watch to show a patch. Planning before that could start a second replacement. */
-const ECHO_MS = 5 * SECOND;
+const WATCH_LAG_MS = 5 * SECOND;
 /** The drain that began a move gets this long to finish it, or each could evict a different pod for one replacement. */
 const DRAIN_FIRST_MS = 5 * SECOND;
 
@@ -25,33 +25,33 @@ export class PodMove {
   /** As last seen. */
   pod: DrainPod;
   readonly firstSeenAt: number;
-  readonly #setting: MovesSetting;
+  readonly #deps: Deps;
   #patched: { marks: string; at: number } | undefined;
   #evictableSince: number | undefined;
   readonly #told = new Set<string>();
   #failures = 0;
   #retryAt = -Infinity;
 
-  constructor(setting: MovesSetting, pod: DrainPod) {
-    this.#setting = setting;
+  constructor(deps: Deps, pod: DrainPod) {
+    this.#deps = deps;
     this.pod = pod;
-    this.firstSeenAt = setting.clock.now();
+    this.firstSeenAt = deps.clock.now();
   }
 
   /** Until when to wait for the watch to show the last patch. */
   get unseenUntil(): number {
     if (this.#patched?.marks !== marksOf(this.pod)) this.#patched = undefined;
-    return this.#patched ? this.#patched.at + ECHO_MS : -Infinity;
+    return this.#patched ? this.#patched.at + WATCH_LAG_MS : -Infinity;
   }
 
   /** Resolves to when the pod has to be looked at again, if nothing changes. */
   async take(step: Step, workloadName: string, signal: AbortSignal): Promise<number> {
-    const { clock, holds, role, onStep } = this.#setting;
+    const { clock, holds, role, onStep } = this.#deps;
     const now = clock.now();
     const acts = role() === 'leader' || role() === 'backing-out';
     this.#evictableSince = step.do === 'evict' ? (this.#evictableSince ?? now) : undefined;
     if (step.do === 'wait') {
-      if (acts && step.news && this.#isFirst(step.news.kind)) onStep(step, workloadName);
+      if (acts && step.why && this.#isFirst(step.why.kind)) onStep(step, workloadName);
       return step.until;
     }
     const isOurs = holdOn(step.pod) !== undefined;
@@ -83,9 +83,9 @@ export class PodMove {
 
   /** Through the Eviction API, so that a PDB has the last word. */
   async #evict({ name, namespace, uid }: DrainPod, signal: AbortSignal): Promise<void> {
-    const answered = this.#setting.passes.take(uid);
+    const answered = this.#deps.inFlight.sending(uid);
     try {
-      await this.#setting.client.evict({ name, namespace, uid }, { signal });
+      await this.#deps.client.evict({ name, namespace, uid }, { signal });
       answered(true);
     } catch (error) {
       // With no answer, it may have happened.
@@ -95,14 +95,14 @@ export class PodMove {
   }
 
   async #patch(step: Exclude<Write, { do: 'evict' }>, signal: AbortSignal): Promise<void> {
-    const { client, clock } = this.#setting;
-    const { name, namespace } = step.pod;
-    await client.patch(PODS, { name, namespace }, patchFor(step), { signal });
+    const { client, clock } = this.#deps;
+    if ('detachment' in step) await send(client, step, undefined, { signal });
+    else await client.patch(PODS, step.pod, holdPatch(step.pod, step.hold), { signal });
     this.#patched = { marks: marksOf(step.pod), at: clock.now() };
   }
 
   #afterFailure(step: Write, error: unknown, signal: AbortSignal): number {
-    const { clock, log, holds } = this.#setting;
+    const { clock, log, holds } = this.#deps;
     signal.throwIfAborted();
     // Holding the eviction of a pod that cannot be moved would only delay the drain.
     const hopeless = (step.do === 'record' || step.do === 'detach') && refusedWith(error, 400, 403, 422);
@@ -115,10 +115,4 @@ export class PodMove {
     }
     return this.#retryAt;
   }
-}
-
-function patchFor(step: Exclude<Write, { do: 'evict' }>): object {
-  if (step.do === 'detach') return detachPatch(step.pod, step.detachment);
-  if (step.do === 'reattach') return reattachPatch(step.pod, step.detachment, step.ownerGone);
-  return holdPatch(step.pod, step.do === 'record' ? step.hold : undefined);
 }

@@ -1,8 +1,7 @@
 // What the guard does next for one workload's held and detached pods. It reads only its arguments.
-import type { Detachment } from '../../hosts/kubernetes/drain/cluster/detachment.ts';
 import type { DrainPod } from '../../hosts/kubernetes/drain/cluster/pod.ts';
 import { planBackOut } from '../../hosts/kubernetes/workload/back-out.ts';
-import type { Verdict, Waiting, Workload } from '../../hosts/kubernetes/workload/state.ts';
+import type { Relabelling, Verdict, Waiting, Workload } from '../../hosts/kubernetes/workload/state.ts';
 import { isOverQuota } from '../../hosts/kubernetes/workload/waits.ts';
 import { fromLabelSelector, matches } from '../../lib/kubernetes/selector.ts';
 import { HOUR, MINUTE, SECOND } from '../../lib/time/duration.ts';
@@ -20,7 +19,7 @@ const BALANCER_WAIT_MS = 6 * MINUTE;
 const ADOPTION_MS = 2 * SECOND;
 
 /** A pod whose eviction is held up, or that is detached. */
-export interface Mover {
+export interface MovingPod {
   pod: DrainPod;
   /** Absent for a move that a drain or an agent began. */
   hold?: Hold;
@@ -30,18 +29,16 @@ export interface Mover {
 }
 
 /** `expired`: its eviction is being let through with no pod to take over. */
-export interface News {
+interface WaitReason {
   kind: Waiting['kind'] | 'expired';
   reason: string;
 }
 
 export type Step = { pod: DrainPod } & (
-  | { do: 'record'; hold: Hold }
-  | { do: 'forget' }
-  | { do: 'detach'; detachment: Detachment }
-  | { do: 'reattach'; detachment: Detachment; ownerGone?: boolean }
+  | { do: 'record' | 'forget'; hold?: Hold }
+  | Relabelling
   | { do: 'evict' }
-  | { do: 'wait'; until: number; news?: News }
+  | { do: 'wait'; until: number; why?: WaitReason }
 );
 
 export interface StepsState {
@@ -49,7 +46,7 @@ export interface StepsState {
   view: GuardView;
   workload: Workload;
   /** The longest held first. */
-  movers: readonly Mover[];
+  moves: readonly MovingPod[];
   maxDelayMs: number;
   /** A quota has refused one of its pods during these moves. */
   overQuota: boolean;
@@ -58,38 +55,38 @@ export interface StepsState {
 }
 
 export function planSteps(state: StepsState): Step[] {
-  const { now, view, workload, movers } = state;
+  const { now, view, workload, moves } = state;
   // The guard detaches no pod after its hold, so a drain has taken these over.
-  const takenOver = movers.filter(({ pod, hold, end }) => hold && end < (pod.detachment?.at ?? -Infinity));
+  const takenOver = moves.filter(({ pod, hold, end }) => hold && end < (pod.detachment?.at ?? -Infinity));
   if (takenOver.length > 0) return takenOver.map(({ pod }) => ({ do: 'forget', pod }));
 
-  const isOver = (mover: Mover) => mover.pod.detachment !== undefined && now >= backOutAt(state, mover);
-  const isMoving = ({ pod, end }: Mover) =>
+  const isOver = (move: MovingPod) => move.pod.detachment !== undefined && now >= backOutAt(state, move);
+  const isMoving = ({ pod, end }: MovingPod) =>
     pod.detachment !== undefined ||
     (now < end - ADOPTION_MS && !state.backingOut && mayMove(pod, view.node(pod.nodeName)));
 
   // In the order of their names, so that two processes that back out together choose alike.
   const byName = { ...workload, pods: workload.pods.toSorted((a, b) => a.name.localeCompare(b.name)) };
-  const backOuts = planBackOut(byName, new Set(movers.filter(isOver).map(({ pod }) => pod.uid)));
+  const backOuts = planBackOut(byName, new Set(moves.filter(isOver).map(({ pod }) => pod.uid)));
   // Both plans would spend the same spare pod, so the others wait for the next round.
-  const backing = movers.flatMap(({ pod }): Step[] => {
+  const backing = moves.flatMap(({ pod }): Step[] => {
     const backOut = backOuts.get(pod.uid);
-    if (backOut?.do === 'reattach') return [{ ...backOut, do: 'reattach', pod }];
+    if (backOut?.do === 'reattach') return [{ ...backOut, pod }];
     return backOut?.do === 'evict' ? [{ do: 'evict', pod }] : [];
   });
   if (backing.length > 0) return backing;
 
-  const moving = movers.filter(isMoving).map(({ pod }) => pod);
+  const moving = moves.filter(isMoving).map(({ pod }) => pod);
   const verdicts = plan(view, workload, moving, now, state.overQuota);
-  return movers.map((mover) => {
-    const verdict = verdicts.get(mover.pod.uid);
-    return verdict ? movingStep(state, mover, verdict) : restingStep(state, mover);
+  return moves.map((move) => {
+    const verdict = verdicts.get(move.pod.uid);
+    return verdict ? movingStep(state, move, verdict) : idleStep(state, move);
   });
 }
 
 function backOutAt(
   { view, workload, maxDelayMs, backingOut }: StepsState,
-  { pod, hold, end }: Mover,
+  { pod, hold, end }: MovingPod,
 ): number {
   if (hold && backingOut) return -Infinity;
   // At a quota the pod has to be its ReplicaSet's when it goes, or that would not notice the room.
@@ -99,24 +96,24 @@ function backOutAt(
   return (pod.detachment?.at ?? 0) + patienceMs;
 }
 
-function movingStep(state: StepsState, mover: Mover, verdict: Verdict): Step {
+function movingStep(state: StepsState, move: MovingPod, verdict: Verdict): Step {
   const { now, workload } = state;
-  const { pod, hold, end } = mover;
+  const { pod, hold, end } = move;
   // The hold is written first, so that no pod is detached without an end to it.
   if (hold && holdOn(pod) === undefined) return { do: 'record', pod, hold };
-  const next = [end, pod.detachment ? backOutAt(state, mover) : Infinity].filter((time) => time > now);
+  const next = [end, pod.detachment ? backOutAt(state, move) : Infinity].filter((time) => time > now);
   const until = Math.min(...next);
 
   if (verdict.do === 'wait')
-    return { do: 'wait', pod, until, news: hold && newsOf(verdict, workload, now >= end) };
+    return { do: 'wait', pod, until, why: hold && waitReasonOf(verdict, workload, now >= end) };
   if (verdict.do !== 'evict') return { ...verdict, pod };
   // The guard itself never takes a last Ready pod: the review may have been forged.
   if (verdict.gap !== undefined) return { do: 'wait', pod, until };
-  const freeAt = evictableAt(state.view, mover);
+  const freeAt = evictableAt(state.view, move);
   return now < freeAt ? { do: 'wait', pod, until: Math.min(freeAt, until) } : { do: 'evict', pod };
 }
 
-function evictableAt(view: GuardView, { pod, hold, askedAt }: Mover): number {
+function evictableAt(view: GuardView, { pod, hold, askedAt }: MovingPod): number {
   if (hold) return pod.ownerKind === 'StatefulSet' ? askedAt + DRAINER_SILENT_MS : -Infinity;
   const takesLocalTraffic = view
     .services(pod.namespace)
@@ -127,7 +124,7 @@ function evictableAt(view: GuardView, { pod, hold, askedAt }: Mover): number {
 }
 
 /** For a pod that the guard may not move, or has stopped moving. Its hold is kept only while it counts. */
-function restingStep({ now, view, workload, backingOut }: StepsState, { pod, hold }: Mover): Step {
+function idleStep({ now, view, workload, backingOut }: StepsState, { pod, hold }: MovingPod): Step {
   if (hold === undefined || backingOut || now >= forgetAt(hold)) return { do: 'forget', pod };
   const movable = mayMove(pod, view.node(pod.nodeName));
   const verdict = plan(view, workload, [pod], now).get(pod.uid);
@@ -137,11 +134,11 @@ function restingStep({ now, view, workload, backingOut }: StepsState, { pod, hol
     do: 'wait',
     pod,
     until: forgetAt(hold),
-    news: isLacking ? newsOf(verdict, workload, true) : undefined,
+    why: isLacking ? waitReasonOf(verdict, workload, true) : undefined,
   };
 }
 
-function newsOf(verdict: Verdict, workload: Workload, holdIsOver: boolean): News | undefined {
+function waitReasonOf(verdict: Verdict, workload: Workload, holdIsOver: boolean): WaitReason | undefined {
   const kind = verdict.do === 'wait' ? verdict.kind : 'replacement';
   const reason = reasonOf(verdict, workload);
   if (!holdIsOver) return { kind, reason };

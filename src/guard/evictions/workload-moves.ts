@@ -1,29 +1,26 @@
 import type { DrainPod } from '../../hosts/kubernetes/drain/cluster/pod.ts';
+import { WorkloadHistory } from '../../hosts/kubernetes/drain/pacing/workload-history.ts';
 import { availableAt } from '../../hosts/kubernetes/workload/allowance.ts';
 import { isUnread } from '../../hosts/kubernetes/workload/read.ts';
-import { isOverQuota } from '../../hosts/kubernetes/workload/waits.ts';
 import { MINUTE, SECOND } from '../../lib/time/duration.ts';
 import { Wakeup } from '../../lib/time/wakeup.ts';
 import type { GuardView } from '../cluster.ts';
-import { PASS_MS } from './passes.ts';
+import { IN_FLIGHT_MS } from './in-flight.ts';
 import { workloadOf } from './plan.ts';
 import { PodMove } from './pod-move.ts';
-import type { MovesSetting } from './setting.ts';
-import { planSteps, type Mover } from './steps.ts';
+import type { Deps } from './deps.ts';
+import { planSteps, type MovingPod } from './steps.ts';
 
 /** The loop for the held and detached pods of one workload. It ends when there are none. */
 export class WorkloadMoves {
-  readonly #setting: MovesSetting;
+  readonly #deps: Deps;
   readonly #wakeup: Wakeup;
   readonly #moves = new Map<string, PodMove>();
-  /** An owner whose size cannot be read would otherwise seem to shrink as its pods go. */
-  #mostReplicas = 0;
-  /** It stays set, or each pod that is given back would make way for another try. */
-  #overQuota = false;
+  readonly #history = new WorkloadHistory();
 
-  constructor(setting: MovesSetting) {
-    this.#setting = setting;
-    this.#wakeup = new Wakeup(setting.clock);
+  constructor(deps: Deps) {
+    this.#deps = deps;
+    this.#wakeup = new Wakeup(deps.clock);
   }
 
   get pods(): DrainPod[] {
@@ -35,7 +32,7 @@ export class WorkloadMoves {
   }
 
   add(pod: DrainPod): void {
-    this.#moves.set(pod.uid, new PodMove(this.#setting, pod));
+    this.#moves.set(pod.uid, new PodMove(this.#deps, pod));
     this.wake();
   }
 
@@ -45,15 +42,15 @@ export class WorkloadMoves {
 
   /** `onEnd` is called as soon as there is no pod, so that none is added to a loop that has ended. */
   async run(onEnd: () => void, signal: AbortSignal): Promise<void> {
-    const { clock, cluster } = this.#setting;
+    const { clock, cluster } = this.#deps;
     const view = cluster.view(this.#wakeup.ring);
     try {
       for (let dueAt = 0; ;) {
         await this.#wakeup.wait(Math.min(dueAt - clock.now(), MINUTE), signal);
         if (signal.aborted) return;
-        const movers = this.#movers(view);
-        if (movers.length === 0) return;
-        dueAt = await this.#round(view, movers, signal);
+        const moves = this.#current(view);
+        if (moves.length === 0) return;
+        dueAt = await this.#round(view, moves, signal);
       }
     } finally {
       view.close();
@@ -62,9 +59,9 @@ export class WorkloadMoves {
   }
 
   /** Drops the pods that have gone, or are neither held nor detached. */
-  #movers(view: GuardView): Mover[] {
-    const { cluster, holds } = this.#setting;
-    const movers: Mover[] = [];
+  #current(view: GuardView): MovingPod[] {
+    const { cluster, holds } = this.#deps;
+    const current: MovingPod[] = [];
     for (const [uid, move] of this.#moves) {
       const pod = cluster.pod(move.pod);
       const node = view.node(pod?.nodeName);
@@ -75,44 +72,41 @@ export class WorkloadMoves {
         continue;
       }
       move.pod = pod;
-      movers.push({
+      current.push({
         pod,
         hold,
         end: holds.endOf(pod, node),
         askedAt: holds.askedAt(pod) ?? move.firstSeenAt,
       });
     }
-    return movers.sort((a, b) => (a.hold?.since ?? 0) - (b.hold?.since ?? 0));
+    return current.sort((a, b) => (a.hold?.since ?? 0) - (b.hold?.since ?? 0));
   }
 
   /** Resolves to when the next round is due, if nothing changes. */
-  async #round(view: GuardView, movers: Mover[], signal: AbortSignal): Promise<number> {
-    const { clock, cluster, passes, holds, role } = this.#setting;
+  async #round(view: GuardView, moves: MovingPod[], signal: AbortSignal): Promise<number> {
+    const { clock, cluster, inFlight, holds, role } = this.#deps;
     const now = clock.now();
-    const read = movers[0] && workloadOf(view, movers[0].pod, (uid) => passes.isAhead(uid));
+    const read = moves[0] && workloadOf(view, moves[0].pod, (uid) => inFlight.isAhead(uid));
     if (read === undefined || isUnread(read) || cluster.problem !== undefined) return now + SECOND;
     const unseenUntil = Math.max(...[...this.#moves.values()].map((move) => move.unseenUntil));
     if (now < unseenUntil) return unseenUntil;
 
-    this.#mostReplicas = Math.max(this.#mostReplicas, read.replicas);
-    this.#overQuota ||= read.replicaSets.some(isOverQuota);
-    const workload = read.counted ? { ...read, replicas: this.#mostReplicas } : read;
+    const workload = this.#history.observe(read, (node) => view.node(node)?.going === true, now);
     const steps = planSteps({
       now,
       view,
       workload,
-      movers: movers.filter(({ pod }) => passes.leftMs(pod.uid) === 0),
+      moves: moves.filter(({ pod }) => inFlight.leftMs(pod.uid) === 0),
       maxDelayMs: holds.maxDelayMs,
-      overQuota: this.#overQuota,
+      overQuota: this.#history.overQuota,
       backingOut: role() === 'backing-out',
     });
-    const passEnds = workload.pods
-      .map(({ uid }) => Math.min(passes.leftMs(uid), PASS_MS))
-      .flatMap((leftMs) => (leftMs > 0 ? now + leftMs : []));
-    const proofEnds = workload.pods.map((pod) => availableAt(workload, pod)).filter((time) => time > now);
+    const inFlightEnds = workload.pods.map(({ uid }) => now + Math.min(inFlight.leftMs(uid), IN_FLIGHT_MS));
+    const minReadyEnds = workload.pods.map((pod) => availableAt(workload, pod));
     const taken = steps.flatMap(
       (step) => this.#moves.get(step.pod.uid)?.take(step, workload.name, signal) ?? [],
     );
-    return Math.min(...passEnds, ...proofEnds, ...(await Promise.all(taken)));
+    const later = [...inFlightEnds, ...minReadyEnds, this.#history.resizeAt].filter((time) => time > now);
+    return Math.min(...later, ...(await Promise.all(taken)));
   }
 }

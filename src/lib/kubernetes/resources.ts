@@ -18,6 +18,7 @@ export function resource<T = StoredObject>(apiVersion: string, plural: string): 
 
 export const PODS = resource<Pod>('v1', 'pods');
 export const NODES = resource<Node>('v1', 'nodes');
+export const NAMESPACES: Resource = resource('v1', 'namespaces');
 export const JOBS = resource<Job>('batch/v1', 'jobs');
 export const LEASES = resource<Lease>('coordination.k8s.io/v1', 'leases');
 export const DISRUPTION_BUDGETS = resource<DisruptionBudget>('policy/v1', 'poddisruptionbudgets');

@@ -114,7 +114,7 @@ export class PacedWorkload {
     const before = { verdicts: this.verdicts, stranded: this.stranded };
     if (isUnread(read))
       this.verdicts = new Map(leaving.map((each) => [each.pod.uid, unreadVerdict(each, read)]));
-    else this.#decide(this.history.observe(read, this.#view, now), leaving, now);
+    else this.#decide(this.history.observe(read, this.#isGoing, now), leaving, now);
 
     const { advances } = this.history;
     const pauseMs = this.#leaving.size * REPORT_PAUSE_MS_PER_DRAIN;
@@ -126,6 +126,9 @@ export class PacedWorkload {
       if (hasNews || before.stranded !== this.stranded || pods.some(changed)) drain.wake();
     }
   }
+
+  readonly #isGoing = (node: string): boolean =>
+    this.#view.isDraining(node) || this.#view.cordoned(node).items.length > 0;
 
   readonly #wake = (): void => {
     if (!this.#life.signal.aborted) this.#deps.schedule(this);

@@ -40,11 +40,10 @@ export class WorkloadHistory {
   #noRoomSince: number | undefined;
 
   /** Takes note of the workload as it is now. Returns it with its size, where its owner does not state one. */
-  observe(workload: Workload, cluster: ClusterView, now: number): Workload {
+  observe(workload: Workload, isGoing: (node: string) => boolean, now: number): Workload {
     const ready = workload.pods.filter(({ serving }) => serving).length;
     if (ready !== this.ready) this.#allowanceChangedAt = now;
     this.ready = ready;
-    const isGoing = (node: string) => cluster.isDraining(node) || cluster.cordoned(node).items.length > 0;
     const left = workload.pods.filter(
       ({ nodeName, terminating }) => !terminating && nodeName && isGoing(nodeName),
     );

@@ -19,13 +19,13 @@ export const GUARD_EVENTS = [
 ] as const;
 export type GuardEvent = (typeof GUARD_EVENTS)[number];
 
-type GuardLine = NodeEvent & { reason: GuardEvent };
+type PodEvent = NodeEvent & { reason: GuardEvent };
 
-const normal = (reason: GuardEvent, message: string): GuardLine => ({ type: 'Normal', reason, message });
-const warning = (reason: GuardEvent, message: string): GuardLine => ({ type: 'Warning', reason, message });
+const normal = (reason: GuardEvent, message: string): PodEvent => ({ type: 'Normal', reason, message });
+const warning = (reason: GuardEvent, message: string): PodEvent => ({ type: 'Warning', reason, message });
 
-/** Says what was done and why, in an Event on the pod and in the log. It speaks only of what the cluster shows. */
-export class Narrator {
+/** Says what was done and why, in an Event on the pod and in the log. */
+export class PodEvents {
   readonly #connection: Connection;
   readonly #events: KubernetesEvents;
   readonly #onEvent: (event: GuardEvent) => void;
@@ -41,7 +41,7 @@ export class Narrator {
     const { [ADDED_DELAY]: added, [ADDED_DELAY_REASON]: why } = pod.annotations;
     if (pod.missedSeconds && canSleep) {
       const message = `It needs a shutdown delay of ${pod.missedSeconds}s, but started without one`;
-      this.#say(
+      this.#emit(
         pod,
         warning(
           'ShutdownDelayMissing',
@@ -49,28 +49,29 @@ export class Narrator {
         ),
       );
     } else if (added !== undefined) {
-      this.#say(pod, normal('ShutdownDelayAdded', `Added a preStop sleep of ${added}, since ${why}`));
+      this.#emit(pod, normal('ShutdownDelayAdded', `Added a preStop sleep of ${added}, since ${why}`));
     }
   }
 
   readonly onStep = (step: Step, workloadName: string): void => {
-    const line = lineFor(step, workloadName);
-    if (line) this.#say(step.pod, line);
+    const event = eventFor(step, workloadName);
+    if (event) this.#emit(step.pod, event);
   };
 
   close(): Promise<void> {
     return this.#events.close(2 * SECOND);
   }
 
-  #say({ name, namespace, uid }: DrainPod, line: GuardLine): void {
-    const level = line.type === 'Warning' ? 'warn' : line.reason === 'ShutdownDelayAdded' ? 'debug' : 'info';
-    this.#connection.log[level]({ pod: keyOf({ name, namespace }) }, line.message);
-    this.#events.notePod({ name, namespace, uid }, line);
-    this.#onEvent(line.reason);
+  #emit({ name, namespace, uid }: DrainPod, event: PodEvent): void {
+    const level =
+      event.type === 'Warning' ? 'warn' : event.reason === 'ShutdownDelayAdded' ? 'debug' : 'info';
+    this.#connection.log[level]({ pod: keyOf({ name, namespace }) }, event.message);
+    this.#events.notePod({ name, namespace, uid }, event);
+    this.#onEvent(event.reason);
   }
 }
 
-function lineFor(step: Step, workloadName: string): GuardLine | undefined {
+function eventFor(step: Step, workloadName: string): PodEvent | undefined {
   switch (step.do) {
     case 'detach':
       return normal(
@@ -82,9 +83,9 @@ function lineFor(step: Step, workloadName: string): GuardLine | undefined {
     case 'reattach':
       return warning('MoveUndone', `Given back to ${workloadName}, because no replacement is Ready`);
     case 'wait':
-      return step.news?.kind === 'expired'
-        ? warning('HoldExpired', `Its eviction is no longer held, though ${step.news.reason}`)
-        : normal('EvictionHeld', `Its eviction is held, because ${step.news?.reason}`);
+      return step.why?.kind === 'expired'
+        ? warning('HoldExpired', `Its eviction is no longer held, though ${step.why.reason}`)
+        : normal('EvictionHeld', `Its eviction is held, because ${step.why?.reason}`);
     default:
       return undefined;
   }

@@ -6,7 +6,7 @@ import { formatDuration, SECOND } from '../../lib/time/duration.ts';
 import type { GuardView } from '../cluster.ts';
 import { ALLOWED, failedOpen, refused, type Review, type Verdict } from '../review.ts';
 import { plan, reasonOf, workloadOf } from './plan.ts';
-import type { Setting } from './setting.ts';
+import type { Deps } from './deps.ts';
 
 /** `policy/v1` and `v1beta1` agree on these. */
 const EvictionSchema = z.object({
@@ -42,34 +42,26 @@ export function evictionIn({ namespace, name, dryRun, object }: Review): Evictio
 }
 
 /**
- * Allows or refuses an eviction, from the caches. It never yields, so of two evictions the second sees the pass of
- * the first. `onHeld` is told of each pod that is refused.
+ * Allows or refuses an eviction, from the caches. It never yields, so of two evictions the second sees that the
+ * first was allowed. `onHeld` is told of each pod that is refused.
  */
-export function judgeEviction(
-  setting: Setting,
-  eviction: Eviction,
-  onHeld: (pod: DrainPod) => void,
-): Verdict {
-  const pod = setting.cluster.pod(eviction);
+export function judgeEviction(deps: Deps, eviction: Eviction, onHeld?: (pod: DrainPod) => void): Verdict {
+  const pod = deps.cluster.pod(eviction);
   // The API server answers these by itself, or they cost their workload nothing.
   if (pod === undefined || (eviction.uid ?? pod.uid) !== pod.uid || !pod.serving || !isReplica(pod))
     return ALLOWED;
-  const view = setting.cluster.view();
-  try {
-    return judgePod(setting, view, pod, eviction.dryRun, onHeld);
-  } finally {
-    view.close();
-  }
+  const verdict = deps.cluster.read((view) => judgePod(deps, view, pod, eviction.dryRun));
+  if (verdict.outcome === 'refused') onHeld?.(pod);
+  return verdict;
 }
 
 function judgePod(
-  { clock, passes, holds }: Setting,
+  { clock, inFlight, holds }: Deps,
   view: GuardView,
   pod: DrainPod,
   dryRun: boolean,
-  onHeld: (pod: DrainPod) => void,
 ): Verdict {
-  const workload = workloadOf(view, pod, (uid) => passes.isAhead(uid, pod.uid));
+  const workload = workloadOf(view, pod, (uid) => inFlight.isAhead(uid, pod.uid));
   if (isUnread(workload)) return failedOpen(workload.problem ?? 'it has not read the workload yet');
   const now = clock.now();
   const verdict = plan(view, workload, [pod], now).get(pod.uid) ?? { do: 'evict' };
@@ -77,16 +69,15 @@ function judgePod(
   const leftMs = holds.endOf(pod, node) - now;
 
   if (verdict.do === 'evict' || leftMs <= 0) {
-    if (!dryRun) passes.grant(pod.uid);
+    if (!dryRun) inFlight.allowed(pod.uid);
     if (verdict.do !== 'evict')
       return warned(`the eviction cannot be held any longer, although ${reasonOf(verdict, workload)}`);
     return verdict.gap ? warned(`${workload.name} will have no Ready pod: ${verdict.gap}`) : ALLOWED;
   }
   // A refusal would be repeated without end, since a dry run starts no replacement.
   if (dryRun) return warned(`a real eviction would wait, because ${reasonOf(verdict, workload)}`);
-  passes.noteRefusal(pod.uid);
+  inFlight.refused(pod.uid);
   holds.refuse(pod, node);
-  onHeld(pod);
   const left = formatDuration(Math.ceil(leftMs / SECOND) * SECOND);
   return refused(`${reasonOf(verdict, workload)}. The eviction is held for at most ${left} more`);
 }

@@ -1,20 +1,17 @@
 import type { Connection } from '../../hosts/kubernetes/drain/cluster/feed.ts';
 import type { Cluster } from '../cluster.ts';
 import type { Holds } from './holds.ts';
-import type { Passes } from './passes.ts';
+import type { InFlight } from './in-flight.ts';
 import type { Step } from './steps.ts';
-
-/** What judging an eviction and moving a pod share. */
-export interface Setting extends Connection {
-  cluster: Cluster;
-  passes: Passes;
-  holds: Holds;
-}
 
 /** A `standby` writes down the holds that it has made, and nothing else. */
 export type Role = 'leader' | 'standby' | 'backing-out' | 'paused';
 
-export interface MovesSetting extends Setting {
+/** What judging an eviction and moving a pod share. */
+export interface Deps extends Connection {
+  cluster: Cluster;
+  inFlight: InFlight;
+  holds: Holds;
   ownNamespace?: string;
   role: () => Role;
   /** Told of each step that has been taken, and of each new kind of wait. */
