@@ -5,7 +5,7 @@ const CONTROLLER_LAG_MS = 20;
 const NODE_REMOVED_MS = 20_000;
 const TOLERATES_CORDON = [{ key: 'node.kubernetes.io/unschedulable', operator: 'Exists' }];
 
-/** The fake Kubernetes on EC2 machines, with short ways to set a scene and a record of what agents write. */
+/** The fake Kubernetes on a cloud's machines, with short ways to set a scene and a record of what agents write. */
 export class Cluster extends FakeKubernetes {
   /** Each write of an agent to a pod or Node: `{ at, sentAt, verb, name, node }`. */
   writes = [];
@@ -20,10 +20,12 @@ export class Cluster extends FakeKubernetes {
     return this.kubelets.runs;
   }
 
-  addNode(name, instanceId, allocatable) {
+  /** With no `providerID`, it is an EC2 instance. */
+  addNode(name, instanceId, allocatable, providerID) {
     const conditions = [{ type: 'Ready', status: 'True' }];
     const status = { conditions, allocatable, nodeInfo: { bootID: 'first' } };
-    this.create({ ...node({ name, instanceId }), status });
+    const manifest = node({ name, instanceId });
+    this.create({ ...manifest, ...(providerID && { spec: { providerID } }), status });
   }
 
   /**

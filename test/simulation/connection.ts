@@ -51,6 +51,19 @@ export class Connection {
     return (call, input, signal) => this.#send(() => cloud.handle(call, input, signal), errors);
   }
 
+  /** The metadata service of Azure or Compute Engine, as one VM has it. */
+  toMetadata(cloud, vm) {
+    const reply = (status) => Object.assign(new Error(`HTTP ${status}`), { reply: { status, body: '' } });
+    const errors = { throttled: () => reply(429), failed: () => reply(this.#random() < 0.5 ? 500 : 503) };
+    const send = (request, signal) =>
+      withTimeout(this.#clock, request.limitMs, signal, (bound) =>
+        this.#send(() => cloud.handle(vm, request, bound), errors).catch(
+          (error) => error.reply ?? Promise.reject(error),
+        ),
+      );
+    return { url: `stand-in of ${vm}`, send };
+  }
+
   toKubernetes(cluster) {
     const errorsOf = (request) => ({
       throttled: () => refusal(request, 429, 'Too many requests', { retryAfterSeconds: 1 }),

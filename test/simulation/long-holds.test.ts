@@ -64,7 +64,7 @@ test('a standby saves the hook when the leader reaches Kubernetes but not AWS', 
     app: { kind: 'Job', runMs: 5 * MINUTE },
   });
   startAgent('b');
-  clock.after(20 * SECOND, () => agent.connections.aws.fail('silent'));
+  clock.after(20 * SECOND, () => agent.connections.cloud.fail('silent'));
   expect((await ended(HOUR)).outcome).toBe('CONTINUE');
 });
 

@@ -1,5 +1,6 @@
-// npm run simulate [-- --seeds 100000] [--from 1]: plays that many scenarios, and lists those that break a rule.
-// npm run simulate -- --seed N: replays one, with the agents' logs.
+// npm run simulate [-- --cloud aws|azure|gcp] [--seeds 100000] [--from 1]: plays those seeds on one cloud or on
+// all three, and lists the worlds that break a rule.
+// npm run simulate -- [--cloud aws] --seed N: replays one, with the agents' logs.
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';

@@ -10,10 +10,12 @@ const LOOK_EVERY_MS = 10_000;
 export function observe(world, scenario) {
   const machineOf = (node) => [...world.machines.values()].find((machine) => machine.node === node);
   noteWhatIsKnown(world, machineOf);
+  noteWithdrawals(world, machineOf);
   return {
     machineOf,
     losses: lossesOfPods(world, scenario, machineOf),
-    releases: releasesOfMachines(world),
+    releases: world.cloudName === 'aws' ? releasesOfMachines(world) : [],
+    approvals: world.cloudName === 'azure' ? approvalsOfEvents(world) : [],
     stranded: strandedPods(world, scenario),
   };
 }
@@ -23,7 +25,7 @@ export function observe(world, scenario) {
  * budget asks for, `unnoticed` are dead but still shown as Ready, and `earlier` are the losses not yet made good.
  * It is `replaced` if it was detached, and as many serve without it as did then.
  */
-export function lossesOfPods({ cluster, clock, log }, { workloads }, machineOf) {
+function lossesOfPods({ cluster, clock, log }, { workloads }, machineOf) {
   const losses = [];
   const states = new Map(
     workloads.map((workload) => [workload.name, { workload, serving: new Set(), open: [] }]),
@@ -83,6 +85,38 @@ function noteWhatIsKnown({ cluster, clock }, machineOf) {
     if (machine.known.maintenance && node.spec.unschedulable && !before.spec.unschedulable)
       machine.known.maintenance = clock.now();
   }, 'nodes');
+}
+
+/** Gives each machine `withdrawals`: `{ from, to }` for each time that its node had a cordon or a record. */
+function noteWithdrawals({ cluster, clock }, machineOf) {
+  const isWithdrawn = (node) =>
+    Boolean(node?.spec.unschedulable || node?.metadata.annotations?.['lastcall/termination']);
+  cluster.api.onChange((node, before) => {
+    if (isWithdrawn(node) === isWithdrawn(before)) return;
+    const withdrawals = (machineOf((node ?? before).metadata.name).withdrawals ??= []);
+    if (isWithdrawn(node)) withdrawals.push({ from: clock.now() });
+    else withdrawals.at(-1).to = clock.now();
+  }, 'nodes');
+}
+
+/** Each request to approve one of Azure's events, with the pods that were running on the machine that sent it. */
+function approvalsOfEvents({ cloud, cluster, clock, machines }) {
+  const approvals = [];
+  const answer = cloud.answer.bind(cloud);
+  cloud.answer = (vm, request, signal) => {
+    for (const { EventId } of request.method === 'POST' ? JSON.parse(request.body).StartRequests : []) {
+      const machine = machines.get(vm.name);
+      const running = cluster.kubelets.runsOn(machine.node).map((run) => ({ ...run }));
+      approvals.push({
+        at: clock.now(),
+        machine,
+        running,
+        event: cloud.events.find(({ id }) => id === EventId),
+      });
+    }
+    return answer(vm, request, signal);
+  };
+  return approvals;
 }
 
 /** Each completed hook, with the pods that were running on its machine, and the holds that were open on others. */

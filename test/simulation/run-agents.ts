@@ -2,6 +2,8 @@
 import { MINUTE, SECOND } from '../../src/lib/time/duration.ts';
 import { AGENT_APP } from './workloads.ts';
 
+const START_AFTER_BOOT_MS = 3 * SECOND;
+
 /** Starts them, and returns a list that gets each disturbance as it comes: `{ kind, from, to }`. */
 export function runAgents(world, scenario, mutation = {}) {
   const { agents, inPods, perNode, policy, faulty, faults, hook } = scenario;
@@ -9,12 +11,15 @@ export function runAgents(world, scenario, mutation = {}) {
   const disturbances = [];
   // Renewing the Lease is much of a world's cost, and it matters only where a leader can be lost.
   const leaseMs = inPods || faults.length > 0 ? undefined : 10 * MINUTE;
-  const machines = [...world.machines.values()].filter((_, index) => scenario.machines[index]?.length > 0);
+  // On AWS, agents on single machines only watch for spot notices, so the machines that stay need none.
+  const hasAgent = (_, index) => world.cloudName !== 'aws' || scenario.machines[index]?.length > 0;
+  const machines = [...world.machines.values()].filter(hasAgent);
+  const agentsNamed = (name) => world.agents.filter((agent) => agent.alive && agent.name === name);
   const isRunning = (name) => [...cluster.runs.values()].some((run) => run.name === name && run.ready);
   const start = (name) => {
     if (inPods && !isRunning(name)) return;
     const machine = perNode ? machines.find(({ node }) => node === name) : undefined;
-    if (machine?.diedAt) return;
+    if (machine && (machine.isDown || agentsNamed(name).length > 0)) return;
     const ownPod = inPods ? { name } : undefined;
     world.startAgent(
       name,
@@ -26,19 +31,21 @@ export function runAgents(world, scenario, mutation = {}) {
   // Their polls must not all fall on the same instant.
   else if (perNode) for (const { node } of machines) clock.after(world.random() * 400, () => start(node));
   else for (const name of ['a', 'b'].slice(0, agents)) start(name);
-  world.cloud.onDeath((id) => {
-    for (const agent of world.agents) if (agent.name === world.machines.get(id).node) agent.kill();
+  world.onPower(({ node }, power) => {
+    if (power === 'up') clock.after(START_AFTER_BOOT_MS, () => start(node));
+    else for (const agent of agentsNamed(node)) agent.kill();
   });
 
   // Nothing but its message shows that a hook which sends through SNS is ours.
   if (faulty) delayAndLoseMessages(world, hook.target !== 'topic');
   for (const fault of faults) {
     clock.after(fault.atMs, () => {
-      const agent = world.agents.filter(({ alive }) => alive)[fault.agent];
-      if (!agent) return;
-      world.log.error({ ...fault, agent: agent.name }, 'FAULT');
+      const alive = world.agents.filter((agent) => agent.alive);
+      const struck = fault.everywhere ? alive : alive.slice(fault.agent, fault.agent + 1);
+      if (struck.length === 0) return;
+      world.log.error({ ...fault, agent: struck.map(({ name }) => name).join() }, 'FAULT');
       disturbances.push({ kind: fault.kind, from: clock.now(), to: clock.now() + fault.lastsMs });
-      injectFault(world, agent, fault, start);
+      for (const agent of struck) injectFault(world, agent, fault, start);
     });
   }
   return disturbances;

@@ -1,19 +1,22 @@
 import { MINUTE } from '../../src/lib/time/duration.ts';
-import { runAgents } from './run-agents.ts';
+import { CLOUDS } from './clouds/index.ts';
 import { observe } from './observe.ts';
+import { seeded } from './random.ts';
 import { RULES } from './rules/index.ts';
-import { planScenario } from './scenario.ts';
+import { runAgents } from './run-agents.ts';
 import { setUpScenario } from './set-up.ts';
 import { createWorld } from './world.ts';
 
-const LONGEST_MS = 20 * MINUTE;
+export function planScenario(cloud, seed) {
+  return { cloud, longestMs: 20 * MINUTE, ...CLOUDS[cloud].planScenario(seeded(seed)) };
+}
 
 /** Plays a seed's scenario with no agent, then with. Resolves to the breaches of the rules, and what it came across. */
-export async function simulate(seed, { write, mutation } = {}) {
-  const scenario = planScenario(seed);
+export async function simulate(cloud, seed, { write, mutation } = {}) {
+  const scenario = planScenario(cloud, seed);
   write?.(`${JSON.stringify(scenario)}\n\nWITH NO AGENT\n`);
   const twin = setUp(seed, scenario, write);
-  await twin.clock.advance(LONGEST_MS);
+  await twin.clock.advance(scenario.longestMs);
   write?.('\nWITH THE AGENT\n');
   const world = setUp(seed, scenario, write);
   mutation?.world?.(world);
@@ -21,12 +24,12 @@ export async function simulate(seed, { write, mutation } = {}) {
 
   const excuses = [];
   const run = { ...played, scenario, twin, excuse: (name) => excuses.push(name) };
-  const breaches = Object.entries(RULES).flatMap(([rule, check]) =>
+  const breaches = Object.entries(RULES[cloud]).flatMap(([rule, check]) =>
     [...check(run)].map((what) => ({ rule, what })),
   );
   const count = (verb) => run.cluster.writes.filter((each) => each.verb === verb).length;
   const seen = {
-    releases: run.releases.length,
+    releases: run.releases.length + run.approvals.length,
     evictions: count('eviction'),
     lastResorts: count('delete'),
     faults: run.disturbances.length,
@@ -39,11 +42,8 @@ export async function simulate(seed, { write, mutation } = {}) {
 const isOutage = ({ workload, left }) => workload.kind !== 'Job' && left === 0;
 
 function setUp(seed, scenario, write) {
-  const world = createWorld(seed, write);
+  const world = createWorld(seed, write, scenario.cloud);
   setUpScenario(world, scenario);
-  world.cloud.onChange(({ instanceId, state }) =>
-    world.log.error({ node: world.machines.get(instanceId)?.node }, `AWS ${state}`),
-  );
   return { ...world, ...observe(world, scenario) };
 }
 
@@ -56,9 +56,9 @@ async function playWithAgents(world, scenario, mutation) {
   );
   const connectivity = [];
   await world.runUntil(() => {
-    connectivity.push(sampleConnectivity(world));
+    if (scenario.hook) connectivity.push(sampleConnectivity(world));
     return clock.monotonic() > lastEventMs && unfinishedIn(world).next().done;
-  }, LONGEST_MS);
+  }, scenario.longestMs);
   const unfinished = [...unfinishedIn(world)];
   const agents = [...world.agents];
   for (const agent of agents) agent.stop();
@@ -72,12 +72,12 @@ async function playWithAgents(world, scenario, mutation) {
 /** An agent that has never seen the cluster cannot know which machines are its own. */
 function sampleConnectivity({ agents, clock }) {
   const alive = agents.filter((agent) => agent.alive && !agent.stopping);
-  const able = alive.filter(({ connections, coordinator }) => !connections.aws.fault && coordinator.ready);
+  const able = alive.filter(({ connections, coordinator }) => !connections.cloud.fault && coordinator.ready);
   const undisturbed = alive.every(
-    ({ connections }) => !(connections.aws.fault || connections.kubernetes.fault),
+    ({ connections }) => !(connections.cloud.fault || connections.kubernetes.fault),
   );
   // An account has one API budget, so a standby would be throttled too.
-  const throttled = alive.some(({ connections }) => connections.aws.fault === 'throttled');
+  const throttled = alive.some(({ connections }) => connections.cloud.fault === 'throttled');
   return {
     at: clock.now(),
     aws: able.length > 0 && !throttled,
@@ -86,12 +86,22 @@ function sampleConnectivity({ agents, clock }) {
 }
 
 function* unfinishedIn({ agents, clock, cloud, cluster, machines }) {
-  const retained = (id) => cloud.groups.members.get(id)?.state.endsWith(':Retained');
-  for (const { id, node, scaledInAt, spotAt, diedAt, maintenance, foreign } of machines.values()) {
+  const retained = (id) => cloud.groups?.members.get(id)?.state.endsWith(':Retained');
+  for (const {
+    id,
+    node,
+    scaledInAt,
+    spotAt,
+    diedAt,
+    maintenance,
+    inMaintenance,
+    foreign,
+  } of machines.values()) {
     if (foreign || (retained(id) && spotAt === undefined)) continue;
     if ((scaledInAt ?? spotAt) !== undefined && diedAt === undefined) yield `${id} has not gone`;
     if (diedAt === undefined && maintenance?.state === 'active' && clock.now() < maintenance.start)
       yield `the maintenance of ${node} is still to come`;
+    if (diedAt === undefined && inMaintenance) yield `the maintenance of ${node} is not over`;
     const { metadata, spec } = cluster.api.get('nodes', node) ?? { metadata: {}, spec: {} };
     if (spec.unschedulable || spec.taints?.length > 0 || metadata.annotations?.['lastcall/termination'])
       yield `${node} is still withdrawn`;
@@ -101,6 +111,6 @@ function* unfinishedIn({ agents, clock, cloud, cluster, machines }) {
     if (!metadata.ownerReferences && !onRetained.has(spec.nodeName))
       yield `${metadata.name} is still detached`;
   for (const { coordinator } of agents.filter(({ alive }) => alive))
-    for (const { instanceId } of coordinator.views())
+    for (const { instanceId } of coordinator?.views() ?? [])
       if (!retained(instanceId)) yield `an agent still has ${instanceId} in hand`;
 }

@@ -1,7 +1,7 @@
-import { AwsStandIn } from '../fakes/aws/stand-in.ts';
 import { createLogger } from '../../src/lib/telemetry/logger.ts';
 import { startAgent } from './agent.ts';
 import { SimulatedClock } from './clock.ts';
+import { CLOUDS } from './clouds/index.ts';
 import { Cluster } from './cluster.ts';
 import { seeded } from './random.ts';
 
@@ -9,21 +9,25 @@ const ignore = () => {};
 const SILENT = { debug: ignore, info: ignore, warn: ignore, error: ignore, child: () => SILENT };
 
 /** A cloud and a cluster on one fake clock. `write` gets the agents' log. Only one world can run at a time. */
-export function createWorld(seed = 1, write) {
+export function createWorld(seed = 1, write, cloudName = 'aws') {
   const clock = new SimulatedClock();
   const { random, pick } = seeded(seed + 2 ** 30);
   // Jitter in the agents has to repeat with the seed too.
   Math.random = seeded(~seed).random;
-  const cloud = new AwsStandIn(clock);
-  const cluster = new Cluster(clock);
+  const provider = CLOUDS[cloudName];
   const machines = new Map();
-  cloud.onDeath((id) => {
+  const powerListeners = [];
+  const cloud = provider.createStandIn(clock, (id, power) => {
     const machine = machines.get(id);
-    machine.diedAt = clock.now();
-    if (machine.node) cluster.killNode(machine.node);
+    if (!machine || machine.diedAt !== undefined) return;
+    setPower(world, machine, power);
+    for (const listener of powerListeners) listener(machine, power);
   });
+  const cluster = new Cluster(clock);
 
   const world = {
+    cloudName,
+    provider,
     clock,
     cloud,
     cluster,
@@ -34,11 +38,14 @@ export function createWorld(seed = 1, write) {
     agents: [],
     crashes: [],
 
-    addMachine({ group = 'workers', joins = true, allocatable, ...options } = {}) {
-      const id = cloud.groups.addInstance(group, options);
+    /** Calls back with a machine and `down`, `up` or `deleted`. */
+    onPower: (listener) => void powerListeners.push(listener),
+
+    addMachine({ joins = true, allocatable, ...options } = {}) {
+      const { id, providerID } = provider.addInstance(cloud, options);
       const machine = { id, node: joins ? `node-${machines.size}` : undefined };
       machines.set(id, machine);
-      if (joins) cluster.addNode(machine.node, id, allocatable);
+      if (joins) cluster.addNode(machine.node, id, allocatable, providerID);
       return machine;
     },
 
@@ -65,4 +72,20 @@ export function createWorld(seed = 1, write) {
     },
   };
   return world;
+}
+
+function setPower({ clock, cluster, log }, machine, power) {
+  const { node } = machine;
+  log.error({ node }, `MACHINE ${power}`);
+  machine.isDown = power !== 'up';
+  if (power === 'deleted') {
+    machine.diedAt = clock.now();
+    if (node) cluster.killNode(node);
+  } else if (power === 'down') {
+    if (machine.failedAt === undefined) machine.rebootedAt = clock.now();
+    cluster.powerOff(node, cluster.noticedMs);
+  } else {
+    machine.bootedAt = clock.now();
+    cluster.powerOn(node);
+  }
 }

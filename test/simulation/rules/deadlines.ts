@@ -1,5 +1,5 @@
 // When a machine really goes, worked out from the world alone and not from what the agent believes.
-import { MINUTE, SECOND } from '../../../src/lib/time/duration.ts';
+import { SECOND } from '../../../src/lib/time/duration.ts';
 
 /** What a clock that is a second out, whole-second event times and the release margin add up to. */
 export const SLACK_MS = 6 * SECOND;
@@ -25,13 +25,14 @@ export function earliestEndOfHold({ scenario, disturbances }, { scaledInAt }, ac
 
 /** The deadlines in force at that time which no agent could put off: `{ kind, at }`. */
 export function deadlinesOf(run, machine, now) {
-  const { spotAt, scaledInAt, failedAt, maintenance, maintenanceAt } = machine;
+  const { spotAt, spotDeadline, scaledInAt, scaleInDeadline, failedAt, maintenance, maintenanceAt } = machine;
   const { hook, group } = run.scenario;
   const deadlines = [];
   if (failedAt <= now) deadlines.push({ kind: 'down', at: failedAt });
-  if (spotAt <= now) deadlines.push({ kind: 'spot', at: spotAt + 2 * MINUTE });
+  if (spotAt <= now) deadlines.push({ kind: 'spot', at: spotDeadline });
   if (maintenanceAt <= now) deadlines.push({ kind: 'maintenance', at: maintenance.start });
-  if (!(scaledInAt <= now) || group.retainsAbandoned) return deadlines;
+  if (!(scaledInAt <= now) || group?.retainsAbandoned) return deadlines;
+  if (!hook) return [...deadlines, { kind: 'scale-in', at: scaleInDeadline }];
   const action = run.actionOf(machine) ?? { startedAt: scaledInAt + group.terminatingMs, heartbeats: [] };
   deadlines.push({ kind: 'scale-in', at: earliestEndOfHold(run, machine, action) });
   // A leader that is cut off knows neither what became of its heartbeats, nor of those that a standby sends.
@@ -51,6 +52,7 @@ export function deadlineBehind(run, { at, machine, workload }) {
 
 /** The earliest that a hold can have stalled. */
 export function stallOf({ scenario: { policy, hook }, actionOf }, machine) {
+  if (!hook) return (machine.heldAt ?? Infinity) + (policy.stallTimeoutMs ?? Infinity) - SLACK_MS;
   const { startedAt = Infinity } = actionOf(machine) ?? {};
   return startedAt + Math.max(policy.stallTimeoutMs ?? Infinity, hook.timeoutMs) - SLACK_MS;
 }

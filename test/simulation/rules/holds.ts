@@ -1,6 +1,7 @@
+// The rules that only AWS has.
 import { SECOND } from '../../../src/lib/time/duration.ts';
-import { AGENT_APP } from '../workloads.ts';
-import { deadlinesOf, earliestEndOfHold, isCalm, REACTION_MS, SLACK_MS, stallOf } from './deadlines.ts';
+import { deadlinesOf, earliestEndOfHold, REACTION_MS, SLACK_MS, stallOf } from './deadlines.ts';
+import { isCutOff, writesWithNoNotice } from './nodes.ts';
 
 export const HOLD_RULES = {
   'no hook expires while an agent can reach AWS': function* (run) {
@@ -43,13 +44,8 @@ export const HOLD_RULES = {
         (each) => each.kind !== 'maintenance' || at <= each.at,
       );
       if (deadlines.some((deadline) => at >= deadline.at - SLACK_MS)) continue;
-      for (const { name, owner, app, sigtermAt, startedAt } of running) {
-        // It landed while the completion was on its way, or while a silent watch could not show it.
-        if (startedAt > at - SECOND || (owner === 'Custom' && !isCalm(run, startedAt - REACTION_MS, at)))
-          continue;
-        const stays = sigtermAt === undefined && (owner === 'DaemonSet' || app === AGENT_APP);
-        if (!stays) yield `${machine.node} was released while ${name} ran`;
-      }
+      for (const { name } of running.filter((pod) => isCutOff(run, pod, at)))
+        yield `${machine.node} was released while ${name} ran`;
     }
   },
 
@@ -77,24 +73,14 @@ export const HOLD_RULES = {
     if (lateMs > REACTION_MS) yield `${job.node} was held for ${job.name}`;
   },
 
-  'nothing foreign is touched': function* ({ cloud, cluster, machines, machineOf, scenario }) {
+  'nothing foreign is touched': function* (run) {
+    const { cloud, machines, scenario } = run;
     for (const { call, input } of cloud.calls) {
       const hook = input.LifecycleHookName;
       if (hook && isForeign(scenario, hook, machines.get(input.InstanceId)))
         yield `${call} on ${input.InstanceId}`;
     }
-    for (const { at, verb, name, node } of cluster.writes) {
-      if (node === undefined) continue;
-      const { scaledInAt = Infinity, spotAt = Infinity, maintenanceAt = Infinity } = machineOf(node);
-      if (at < Math.min(scaledInAt, spotAt, maintenanceAt))
-        yield `${verb} of ${name} on ${node}, which had no notice`;
-    }
-  },
-
-  'every termination ends': function* ({ crashes, unfinished, leftTimers }) {
-    yield* crashes.map((error) => `the agent crashed: ${error.stack}`);
-    yield* unfinished;
-    if (leftTimers > 0) yield `${leftTimers} timers outlived the agents`;
+    yield* writesWithNoNotice(run);
   },
 };
 

@@ -1,5 +1,4 @@
 // How the agent may stop pods, whatever would have happened without it.
-import { MINUTE } from '../../../src/lib/time/duration.ts';
 import { scaled } from '../../fakes/kubernetes/objects.ts';
 import { cannotBeDoubled } from '../workloads.ts';
 import { deadlineBehind, deadlinesOf, SLACK_MS, stallOf } from './deadlines.ts';
@@ -53,7 +52,7 @@ function overtaken({ losses, cluster }, loss) {
 
 /** With `--no-last-resort`, or under a hook that its owner may extend, a pod that its budget cannot spare stays to the end. */
 export function isLeftToItsBudget({ scenario }, { at, machine, left, needed, earlier }) {
-  const byOthersHook = !scenario.holds && at === machine.diedAt && !(at >= machine.spotAt + 2 * MINUTE);
+  const byOthersHook = scenario.holds === false && at === machine.diedAt && !(at >= machine.spotDeadline);
   return (scenario.policy.lastResort === false || byOthersHook) && (left < needed || earlier.length > 0);
 }
 
