@@ -35,7 +35,9 @@ export class Approval implements Hold {
     const waiting = this.#waiting().map(([notice]) => notice);
     if (waiting.length > 0) {
       const since = Math.min(...waiting.map(({ sentAt }) => sentAt));
-      return { phase: 'held', since, deadline: Math.min(...waiting.map(({ deadline = since }) => deadline)) };
+      const deadline = Math.min(...waiting.map((notice) => notice.deadline ?? since));
+      // Azure waits just as long with no agent, so no stall may end the wait sooner.
+      return { phase: 'held', since, deadline, timeoutMs: deadline - since };
     }
     const ids = [...this.#notices.keys()];
     if (ids.some((id) => this.#approved.has(id))) return { phase: 'released', result: 'approved' };

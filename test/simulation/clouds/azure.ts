@@ -1,5 +1,5 @@
 import { openAzure } from '../../../src/clouds/azure/cloud.ts';
-import { MINUTE, SECOND } from '../../../src/lib/time/duration.ts';
+import { HOUR, MINUTE, SECOND } from '../../../src/lib/time/duration.ts';
 import { AzureStandIn } from '../../fakes/azure.ts';
 import { metadataCloud, noteMaintenance, planMetadataScenario } from './metadata.ts';
 
@@ -11,14 +11,15 @@ function planScenario(rng) {
   const details = {
     spot: () => ({ inMs: pick([30, 30, 8]) * SECOND }),
     scaleIn: () => ({ shared: chance(0.15) }),
-    maintenance: () => ({
+    maintenance: ({ inMs }) => ({
       type: pick(['Reboot', 'Redeploy']),
-      source: pick(['Platform', 'Platform', 'User']),
+      // What a user asks for is never announced hours ahead.
+      source: pick(['Platform', 'Platform', inMs < HOUR ? 'User' : 'Platform']),
       shared: chance(0.2),
       freezes: chance(0.15),
     }),
   };
-  const scenario = planMetadataScenario(rng, (event) => ({ ...event, ...details[event.kind]?.() }));
+  const scenario = planMetadataScenario(rng, (event) => ({ ...event, ...details[event.kind]?.(event) }));
   const neighbour = { type: pick(['Preempt', 'Terminate', 'Reboot']), atMs: between(SECOND, MINUTE) };
   return {
     ...scenario,
@@ -28,9 +29,8 @@ function planScenario(rng) {
 }
 
 /** A `shared` event also names a VM outside the cluster. */
-function schedule({ cloud, clock }, machine, type, { inMs, shared, source, freezes }) {
+function schedule({ cloud }, machine, type, { inMs, shared, source, freezes }) {
   const names = shared ? [machine.id, cloud.addVm()] : [machine.id];
-  if (!shared && /Terminate|Reboot|Redeploy/.test(type)) machine.heldAt ??= clock.now();
   return cloud.schedule(type, names, { noticeMs: inMs, source, freezes });
 }
 

@@ -50,9 +50,9 @@ export function deadlineBehind(run, { at, machine, workload }) {
   return deadlinesOf(run, machine, at).find((deadline) => at >= deadline.at - stoppingMs(workload));
 }
 
-/** The earliest that a hold can have stalled. */
+/** The earliest that a hold can have stalled. One that cannot be extended never does. */
 export function stallOf({ scenario: { policy, hook }, actionOf }, machine) {
-  if (!hook) return (machine.heldAt ?? Infinity) + (policy.stallTimeoutMs ?? Infinity) - SLACK_MS;
+  if (!hook) return Infinity;
   const { startedAt = Infinity } = actionOf(machine) ?? {};
   return startedAt + Math.max(policy.stallTimeoutMs ?? Infinity, hook.timeoutMs) - SLACK_MS;
 }

@@ -47,6 +47,8 @@ export const AZURE_RULES = {
       const machine = run.machines.get(event.names[0]);
       if (!machine || !mayApprove(run, machine, event) || event.approved || !event.startedAt) continue;
       const [from, to] = [event.startedAt - REACTION_MS, event.startedAt];
+      // There is nothing to gain by rebooting a machine that is being deleted.
+      if (event.type !== 'Terminate' && machine.scaledInAt < to) continue;
       const wasUp = !(machine.failedAt < to || machine.diedAt < to || machine.rebootedAt < to);
       const wasEmpty = [...run.cluster.runs.values()].every(
         ({ node, owner, startedAt, endedAt }) =>
