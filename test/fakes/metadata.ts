@@ -4,6 +4,13 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { aborted, withTimeout } from '../../src/lib/time/wait.ts';
 
+/** Replies that prove nothing, for `fail`. */
+export const BAD_REPLIES = [
+  ...[410, 429, 500, 503].map((status) => ({ status })),
+  ...['', '<html>'].map((body) => ({ status: 200, body })),
+  'silence',
+];
+
 /** A cloud of VMs, each with its own view of the metadata service. It runs on the given clock and does no I/O. */
 export class MetadataStandIn {
   /** `{ at, vm, method, path }` of every request. */

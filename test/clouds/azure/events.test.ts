@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../../src/lib/time/duration.ts';
+import { BAD_REPLIES } from '../../fakes/metadata.ts';
 import { azureScene } from '../metadata/sources.ts';
 
 const { signal } = new AbortController();
@@ -79,23 +80,17 @@ test('the first answer may take two minutes, with one request at a time and then
   expect([cloud.requests.length, delivered.length, failures]).toEqual([11, 1, []]);
 });
 
-test.for([
-  { status: 410 },
-  { status: 429 },
-  { status: 500 },
-  { status: 503 },
-  { status: 200, body: '' },
-  { status: 200, body: '{}' },
-  { status: 200, body: '{"Events":[{"EventId":1}]}' },
-  'silence',
-])('the reply %j cancels nothing, and three of them are not reported', async (reply) => {
-  const { clock, cloud, vm, run, delivered, failures } = azureScene();
-  cloud.schedule('Reboot', vm);
-  await run();
-  cloud.fail(vm, reply, 3);
-  await clock.advance(MINUTE);
-  expect([delivered.length, failures]).toEqual([1, []]);
-});
+test.for([...BAD_REPLIES, { status: 200, body: '{}' }, { status: 200, body: '{"Events":[{"EventId":1}]}' }])(
+  'the reply %j cancels nothing, and three of them are not reported',
+  async (reply) => {
+    const { clock, cloud, vm, run, delivered, failures } = azureScene();
+    cloud.schedule('Reboot', vm);
+    await run();
+    cloud.fail(vm, reply, 3);
+    await clock.advance(MINUTE);
+    expect([delivered.length, failures]).toEqual([1, []]);
+  },
+);
 
 test('NotBefore may be written in ISO 8601, and the name in another case', async () => {
   const { cloud, vm, run, delivered } = azureScene();

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../../src/lib/time/duration.ts';
 import { NO_UPCOMING, UPCOMING } from '../../fakes/gcp.ts';
+import { BAD_REPLIES } from '../../fakes/metadata.ts';
 import { gcpScene } from '../metadata/sources.ts';
 
 const { signal } = new AbortController();
@@ -24,27 +25,22 @@ test("GKE's metadata server for pods, which shows no notice, is refused at the s
   await expect(metadata.machine(signal)).rejects.toThrow("the host's network");
 });
 
-test.for([
-  { status: 410 },
-  { status: 429 },
-  { status: 500 },
-  { status: 503 },
-  { status: 200, body: '' },
-  { status: 200, body: '<html>' },
-  'silence',
-])('the reply %j cancels nothing, and a short run of them is not reported', async (reply) => {
-  const { clock, cloud, vm, run, delivered, failures } = gcpScene({ graceful: true });
-  cloud.announceMaintenance(vm, { start: clock.now() + HOUR });
-  await run();
-  cloud.preempt(vm, { noticeMs: HOUR });
-  cloud.stopForMaintenance(vm);
-  cloud.shutDown(vm);
-  // The fault falls on the minute, when every key is asked for again.
-  await clock.advance(MINUTE - SECOND);
-  clock.after(3 * SECOND, cloud.fail(vm, reply));
-  await clock.advance(2 * MINUTE);
-  expect([delivered.map(({ cancelled }) => cancelled), failures]).toEqual([Array(4).fill(undefined), []]);
-});
+test.for(BAD_REPLIES)(
+  'the reply %j cancels nothing, and a short run of them is not reported',
+  async (reply) => {
+    const { clock, cloud, vm, run, delivered, failures } = gcpScene({ graceful: true });
+    cloud.announceMaintenance(vm, { start: clock.now() + HOUR });
+    await run();
+    cloud.preempt(vm, { noticeMs: HOUR });
+    cloud.stopForMaintenance(vm);
+    cloud.shutDown(vm);
+    // The fault falls on the minute, when every key is asked for again.
+    await clock.advance(MINUTE - SECOND);
+    clock.after(3 * SECOND, cloud.fail(vm, reply));
+    await clock.advance(2 * MINUTE);
+    expect([delivered.map(({ cancelled }) => cancelled), failures]).toEqual([Array(4).fill(undefined), []]);
+  },
+);
 
 describe('a preemption', () => {
   test.for([0, 100, 20 * SECOND, 50 * SECOND])('is seen at once, %i ms after the start', async (afterMs) => {
