@@ -8,6 +8,7 @@ const UNIT = [
   'test/check/!(cluster|nomad-advice).test.ts',
   'test/cli/agent/deadlines.test.ts',
   'test/clouds/{azure,gcp,metadata}/*.test.ts',
+  'test/clouds/maintenance.test.ts',
   'test/guard/evictions.test.ts',
   'test/hosts/kubernetes/!(control-plane).test.ts',
   'test/run/{conformance,supervisor}.test.ts',
@@ -27,6 +28,14 @@ class LongestFirst extends BaseSequencer {
 if (process.env.LASTCALL_TEST_INSTALL !== 'git') delete process.env.NODE_EXTRA_CA_CERTS;
 
 const shared = { setupFiles: ['test/support/setup.ts'], testTimeout: 120_000, hookTimeout: 120_000 };
+const realNodes = {
+  ...shared,
+  // Real nodes are heavy, and their addresses are fixed.
+  fileParallelism: false,
+  sequence: { groupOrder: 1 },
+  testTimeout: 400_000,
+  hookTimeout: 400_000,
+};
 
 export default defineConfig({
   test: {
@@ -45,18 +54,8 @@ export default defineConfig({
           maxConcurrency: 6,
         },
       },
-      {
-        test: {
-          ...shared,
-          name: 'cluster',
-          include: ['test/cluster/**/*.test.ts'],
-          // Real nodes are heavy, and their addresses are fixed.
-          fileParallelism: false,
-          sequence: { groupOrder: 1 },
-          testTimeout: 400_000,
-          hookTimeout: 400_000,
-        },
-      },
+      { test: { ...realNodes, name: 'cluster', include: ['test/cluster/*.test.ts'] } },
+      { test: { ...realNodes, name: 'upgrade', include: ['test/cluster/upgrade/*.test.ts'] } },
     ],
   },
 });
