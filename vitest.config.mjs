@@ -1,11 +1,11 @@
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
 
-/** These run on a fake clock or read files, so they leave nothing running and can share a process. */
+/** These install no program and leave nothing running, so they can share a process. */
 const UNIT = [
   'src/**/*.test.ts',
   'test/{core,simulation}/*.test.ts',
-  'test/check/!(cluster|nomad-advice).test.ts',
+  'test/check/!(cluster|command|groups|nomad-advice|patch).test.ts',
   'test/cli/agent/deadlines.test.ts',
   'test/clouds/{azure,gcp,metadata}/*.test.ts',
   'test/clouds/maintenance.test.ts',
@@ -40,7 +40,7 @@ const realNodes = {
 export default defineConfig({
   test: {
     // End-to-end tests mostly wait, so more files run at once than there are cores.
-    maxWorkers: 4,
+    maxWorkers: 5,
     sequence: { sequencer: LongestFirst },
     projects: [
       { test: { ...shared, name: 'unit', include: UNIT, isolate: false, unstubEnvs: true } },

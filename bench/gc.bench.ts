@@ -5,7 +5,7 @@ import { WatchCache } from '../src/lib/kubernetes/watch-cache.ts';
 import { systemClock as clock } from '../src/lib/time/clock.ts';
 import { childScope } from '../src/lib/time/wait.ts';
 import { startControlPlane } from '../test/beds/control-plane.ts';
-import { GC_RULES, installWorkflows, stage } from '../test/gc/pods.ts';
+import { GC_RULES, installWorkflows, openScene } from '../test/gc/pods.ts';
 import { BIN, start as startProcess, startLastcall, until } from '../test/support/processes.ts';
 import { multiplyPod, podName } from './support/finished-pods.ts';
 import { cpuMsOf, memoryOf, percentile, printTable } from './support/measure.ts';
@@ -41,7 +41,7 @@ export default async function gc() {
 }
 
 async function finishedPods(plane, count) {
-  const scene = await stage(plane);
+  const scene = await openScene(plane);
   const owner = await scene.workflow('flow', 'Succeeded');
   await multiplyPod(plane, await scene.pod(podName(0), { owner }), count);
   return scene;
@@ -86,7 +86,7 @@ async function backlog(plane, start, user) {
 
 async function steady(plane, start) {
   const count = PER_SECOND * STEADY_SECONDS;
-  const scene = await stage(plane);
+  const scene = await openScene(plane);
   const owner = await scene.workflow('flow', 'Running');
   await multiplyPod(plane, await scene.pod(podName(0), { owner, phase: 'Running' }), count);
   const dueAt = new Map();

@@ -48,7 +48,7 @@ async function vmOn(name, { onTestFinished }) {
 
 describe.concurrent('on a plain VM', () => {
   async function plainVm(name, context, { args = [], stop = '' } = {}) {
-    const stage = await vmOn(name, context);
+    const bed = await vmOn(name, context);
     const file = join(scratchFolder(), 'runs');
     const undo = ['--undo-command', 'echo start >> "$RUNS"'];
     const command = [
@@ -57,12 +57,12 @@ describe.concurrent('on a plain VM', () => {
       '-c',
       `echo "stop $LASTCALL_NOTICE $LASTCALL_SECONDS_LEFT" >> "$RUNS"; ${stop}`,
     ];
-    const agent = await stage.start(['--cloud', name, ...undo, ...args, ...command], {
+    const agent = await bed.start(['--cloud', name, ...undo, ...args, ...command], {
       RUNS: file,
       RUNTIME_DIRECTORY: scratchFolder(),
     });
     const runs = () => (existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1) : []);
-    return { ...stage, agent, runs };
+    return { ...bed, agent, runs };
   }
 
   test("a user's restart on Azure is approved once the command has run, and undone if it was only a pause", async (context) => {
@@ -180,20 +180,20 @@ describe.skipIf(missing('kubernetes')).concurrent('on Kubernetes', () => {
 
   /** No --cloud is given: the Node tells. */
   async function nodeOn(name, context, nodeOptions) {
-    const stage = await vmOn(name, context);
-    const node = `node-${stage.vm.replace('_', '-')}`;
+    const bed = await vmOn(name, context);
+    const node = `node-${bed.vm.replace('_', '-')}`;
     await kubelet.addNode({
       name: node,
-      providerID: stage.cloud.vms.get(stage.vm).providerId,
+      providerID: bed.cloud.vms.get(bed.vm).providerId,
       ...nodeOptions,
     });
     const namespace = await plane.namespace();
     const where = ['--node-name', node, '--kubeconfig', plane.kubeconfig];
     return {
-      ...stage,
+      ...bed,
       node,
       where,
-      start: (args = []) => stage.start([...where, ...args]),
+      start: (args = []) => bed.start([...where, ...args]),
       read: () => plane.get('Node', node),
       async run(make, options) {
         await plane.create(make({ name: options.name, namespace, node, ...options }));
@@ -212,12 +212,12 @@ describe.skipIf(missing('kubernetes')).concurrent('on Kubernetes', () => {
 
   test("Azure's Reboot waits for a Job, is approved on an empty node, and is undone by the next agent", async (context) => {
     const theirs = { key: 'remediator.kubernetes.azure.com/unschedulable', effect: 'PreferNoSchedule' };
-    const stage = await nodeOn('azure', context, { taints: [theirs] });
-    const { cloud, vm, node } = stage;
+    const bed = await nodeOn('azure', context, { taints: [theirs] });
+    const { cloud, vm, node } = bed;
     const hook = await startReceiver();
-    const web = await stage.run(pod, { name: 'web', exitMs: 500 });
-    const first = await stage.start(['--emit-kubernetes-events', '--webhook-url', hook.url]);
-    const work = await stage.run(job, { name: 'work', runMs: 5000 });
+    const web = await bed.run(pod, { name: 'web', exitMs: 500 });
+    const first = await bed.start(['--emit-kubernetes-events', '--webhook-url', hook.url]);
+    const work = await bed.run(job, { name: 'work', runMs: 5000 });
     const event = cloud.schedule('Reboot', vm);
     await until(() => event.approved);
     expect([web.exitCode, work.exitCode, work.sigtermAt]).toEqual([0, 0, undefined]);
@@ -226,69 +226,69 @@ describe.skipIf(missing('kubernetes')).concurrent('on Kubernetes', () => {
     const status = async () => (await lastcall(['status', '--kubeconfig', plane.kubeconfig])).stdout;
     await until(async () => new RegExp(`${node} +${vm} +Reboot +released`).test(await status()));
     await until(async () =>
-      (await stage.events()).some(({ message }) => message === 'Released: the event was approved'),
+      (await bed.events()).some(({ message }) => message === 'Released: the event was approved'),
     );
-    expect((await stage.events()).map(({ reason }) => reason)).toContain('Reboot');
+    expect((await bed.events()).map(({ reason }) => reason)).toContain('Reboot');
     expect(await until(() => JSON.stringify(hook.posts[0]))).toMatch(
       /\[lastcall\].*Kind: Reboot.*Azure is restarting/,
     );
-    expect(JSON.stringify(await stage.read())).not.toContain('aws-node-termination-handler');
+    expect(JSON.stringify(await bed.read())).not.toContain('aws-node-termination-handler');
 
     await first.stop();
-    const second = await stage.start();
-    expect((await stage.read()).spec.unschedulable).toBe(true);
+    const second = await bed.start();
+    expect((await bed.read()).spec.unschedulable).toBe(true);
     cloud.end(event);
     await second.said('undone');
-    await until(async () => (await stage.read()).spec.taints.length === 1);
-    expect((await stage.read()).spec).toEqual({ providerID: expect.any(String), taints: [theirs] });
+    await until(async () => (await bed.read()).spec.taints.length === 1);
+    expect((await bed.read()).spec).toEqual({ providerID: expect.any(String), taints: [theirs] });
   });
 
   test.for([
     ['azure', (cloud, vm) => cloud.schedule('Preempt', vm)],
     ['gcp', (cloud, vm) => cloud.preempt(vm)],
   ])('a spot notice on %s stops a Job at once', async ([name, preempt], context) => {
-    const stage = await nodeOn(name, context);
-    const work = await stage.run(job, { name: 'work', runMs: 3_600_000, exitMs: 100 });
-    const agent = await stage.start();
-    preempt(stage.cloud, stage.vm);
+    const bed = await nodeOn(name, context);
+    const work = await bed.run(job, { name: 'work', runMs: 3_600_000, exitMs: 100 });
+    const agent = await bed.start();
+    preempt(bed.cloud, bed.vm);
     await agent.said(' drained');
     expect([work.killed, agent.stderr.includes('last resort')]).toEqual([false, false]);
   });
 
   test("Compute Engine's host maintenance drains the node, and NONE puts it back", async (context) => {
-    const stage = await nodeOn('gcp', context);
+    const bed = await nodeOn('gcp', context);
     const hook = await startReceiver();
-    const web = await stage.run(pod, { name: 'web' });
-    const agent = await stage.start(['--emit-kubernetes-events', '--webhook-url', hook.url]);
-    const callOff = stage.cloud.stopForMaintenance(stage.vm);
+    const web = await bed.run(pod, { name: 'web' });
+    const agent = await bed.start(['--emit-kubernetes-events', '--webhook-url', hook.url]);
+    const callOff = bed.cloud.stopForMaintenance(bed.vm);
     await agent.said(' drained');
-    expect([web.exitCode, (await stage.read()).spec.unschedulable]).toEqual([0, true]);
+    expect([web.exitCode, (await bed.read()).spec.unschedulable]).toEqual([0, true]);
 
     const status = async () => (await lastcall(['status', '--kubeconfig', plane.kubeconfig])).stdout;
-    await until(async () => new RegExp(`${stage.node} +${stage.vm} +HostMaintenance`).test(await status()));
-    await until(async () => (await stage.events()).some(({ reason }) => reason === 'HostMaintenance'));
+    await until(async () => new RegExp(`${bed.node} +${bed.vm} +HostMaintenance`).test(await status()));
+    await until(async () => (await bed.events()).some(({ reason }) => reason === 'HostMaintenance'));
     expect(await until(() => JSON.stringify(hook.posts[0]))).toMatch(
       /\[lastcall\].*Kind: HostMaintenance.*Compute Engine is stopping/,
     );
 
     const taints = [{ key: 'cloud.google.com/impending-node-termination', effect: 'NoSchedule' }];
     const labels = { 'cloud.google.com/active-node-maintenance': 'ONGOING' };
-    await plane.patch('Node', { name: stage.node }, { metadata: { labels }, spec: { taints } });
+    await plane.patch('Node', { name: bed.node }, { metadata: { labels }, spec: { taints } });
     callOff();
     await agent.said('undone');
     await until(
-      async () => !(await stage.read()).spec.taints.some(({ key }) => key.endsWith('/unschedulable')),
+      async () => !(await bed.read()).spec.taints.some(({ key }) => key.endsWith('/unschedulable')),
     );
-    const { metadata, spec } = await stage.read();
+    const { metadata, spec } = await bed.read();
     expect([spec.unschedulable, spec.taints]).toEqual([undefined, taints]);
     expect(metadata.labels).toMatchObject(labels);
   });
 
   test("a Node of another VM stops the agent, and is doctor's error", async (context) => {
-    const stage = await nodeOn('gcp', context, { providerID: 'gce://shop/europe-west1-b/other' });
-    const run = await lastcall(['agent', '--metadata-url', stage.url, ...stage.where]);
+    const bed = await nodeOn('gcp', context, { providerID: 'gce://shop/europe-west1-b/other' });
+    const run = await lastcall(['agent', '--metadata-url', bed.url, ...bed.where]);
     expect(run).toMatchObject({ code: 2, stderr: expect.stringContaining('other') });
-    const { code, findings } = await stage.doctor(stage.where);
+    const { code, findings } = await bed.doctor(bed.where);
     expect([code, findings[0].message]).toEqual([1, expect.stringContaining('is VM other')]);
   });
 });
@@ -296,13 +296,13 @@ describe.skipIf(missing('kubernetes')).concurrent('on Kubernetes', () => {
 describe.skipIf(missing('nomad')).concurrent('on Nomad', () => {
   /** In a Nomad of its own, since a node that is out counts against the maintenance of others. */
   async function clientOn(name, context) {
-    const stage = await vmOn(name, context);
+    const bed = await vmOn(name, context);
     const nomad = await startNomad({ clients: 0 });
     context.onTestFinished(() => nomad.stop());
-    const node = await nomad.addClient({ instanceId: stage.vm });
+    const node = await nomad.addClient({ instanceId: bed.vm });
     const where = ['--cloud', name, '--nomad-address', nomad.address];
     const read = () => nomad.api('GET', `/v1/node/${node.id}`);
-    return { ...stage, nomad, node, read, where, start: () => stage.start(where) };
+    return { ...bed, nomad, node, read, where, start: () => bed.start(where) };
   }
 
   test("Azure's delete is approved when the last allocation has ended", async (context) => {

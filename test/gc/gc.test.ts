@@ -12,7 +12,7 @@ import {
   GC_RULES,
   installWorkflows,
   secondsAgo,
-  stage,
+  openScene,
   WORKFLOW,
   workflowState,
 } from './pods.ts';
@@ -59,7 +59,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   ])(
     '%s takes only its own from succeeded, failed, running and retried owners',
     async ([strategy, expected]) => {
-      const scene = await stage(plane);
+      const scene = await openScene(plane);
       const { namespace } = scene;
       for (const [name, phase] of Object.entries({
         good: 'Succeeded',
@@ -113,7 +113,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   );
 
   test('ownerless pods go only when -l selects them, and those of other controllers never', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const map = await plane.create({
       kind: 'ConfigMap',
       metadata: { name: 'other', namespace: scene.namespace },
@@ -134,7 +134,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test('--dry-run says when each pod would go, or why it is kept', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const podGC = { deleteDelayDuration: '2h' };
     const slow = await scene.workflow('slow', 'Succeeded', { spec: { podGC } });
     const annotations = { 'lastcall/delete-delay': '3h' };
@@ -173,7 +173,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test('--failed-after clears the failed pods that the strategy keeps', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     await scene.pod('old', { phase: 'Failed', ago: 7300 });
     await scene.pod('recent', { phase: 'Failed', ago: 3600 });
     expect(await statesOf(scene, '--once', '-l', 'batch', '--failed-after', '2h')).toEqual({
@@ -184,7 +184,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test("a workflow's own podGC decides which of its pods go", async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const labelSelector = { matchLabels: { disposable: 'yes' } };
     const picky = await scene.workflow('picky', 'Succeeded', { spec: { podGC: { labelSelector } } });
     const podGC = { strategy: 'OnWorkflowSuccess' };
@@ -196,7 +196,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test("--once does not trust the times of a node whose clock is behind the API server's", async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     await scene.pod('just-ended', { ago: 7200, status: { startTime: secondsAgo(7201) } });
     expect(await statesOf(scene, '--once', '-l', 'batch', '--delete-delay', '1h')).toEqual({
       'just-ended': 'delayed',
@@ -204,7 +204,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test("the page's examples run, and clear a ReplicaSet's Evicted pods only when asked", async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const metadata = { name: 'web', namespace: scene.namespace };
     const labels = { app: 'web' };
     const template = { metadata: { labels }, spec: { containers: [{ name: 'web', image: 'web' }] } };
@@ -244,14 +244,14 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
         stderr: expect.stringContaining('there is no namespace defualt'),
       });
     }
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     await scene.pod('busy', { phase: 'Running' });
     expect((await run(scene, '--once', '-l', 'batch')).stderr).toBe('');
     expect((await run(scene, '--once', '-l', 'bacth')).stderr).toContain('has no pods that match bacth');
   });
 
   test('a pod is never deleted early, and with no recorded time its delay counts from first sight', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     await scene.pod('timeless', { ago: null });
     await scene.pod('short', { phase: 'Running' });
     const startedAt = Date.now();
@@ -269,7 +269,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test('holds keep a pod until its logs and its workflow are collected, up to --max-hold', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const { namespace } = scene;
     const shipped = { 'logs.example.com/shipped': '' };
     const owner = await scene.workflow('flow', 'Succeeded', {
@@ -310,7 +310,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test('a pod stays until its owner has recorded it, and keeps the finalizers of others', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const { namespace } = scene;
     const owner = await scene.workflow('flow', 'Running');
     await scene.pod('labelled-later', { owner, recorded: false });
@@ -343,7 +343,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test('retrying a workflow calls off the deletes that its end had set', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const target = { name: 'flow', namespace: scene.namespace };
     const annotations = { 'lastcall/delete-delay': '1h' };
     await scene.pod('step', { owner: await scene.workflow('flow', 'Failed', { annotations }) });
@@ -369,7 +369,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test("deleting a Job's pods changes neither its counts nor its retries", async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const common = { namespace: scene.namespace, node: 'node' };
     const gc = await controller(scene, '--strategy', 'OnPodCompletion', '--delete-delay', '0');
     await plane.createAll([
@@ -397,7 +397,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test('--grace-period reaches the delete, and delays nothing', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const { metadata } = await scene.pod('done');
     const { stderr } = await run(scene, '--once', '-l', 'batch', '--grace-period', '3600');
     expect(await scene.names()).toEqual([]);
@@ -407,7 +407,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test("warns when Argo's own collector would delete first", async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const owner = await scene.workflow('eager', 'Running', {
       spec: { podGC: { strategy: 'OnPodCompletion' } },
     });
@@ -421,7 +421,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test('deletes are paced, oldest first, with one request each', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const names = Array.from({ length: 12 }, (_, index) => `pod-${index}`);
     await Promise.all(names.map((name, index) => scene.pod(name, { ago: 9000 - 100 * index })));
     const startedAt = Date.now();
@@ -433,7 +433,7 @@ describe.skipIf(missing('kubernetes')).concurrent('lastcall gc', () => {
   });
 
   test('names a missing permission, and keeps the pods whose owner it cannot read', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     await scene.pod('step', { owner: await scene.workflow('flow', 'Succeeded') });
     const as = async (name, rules) => ['--kubeconfig', (await plane.addUser(name, rules)).kubeconfig];
     const refused = await run(scene, ...(await as('nobody', [])));

@@ -45,7 +45,7 @@ export function workflowState(phase, ago = 600) {
 }
 
 /** Makes pods and workflows in a new namespace. Its pods are on a node that has no kubelet. */
-export async function stage(plane) {
+export async function openScene(plane) {
   const namespace = await plane.namespace();
 
   /** Writes the status that a kubelet would, for a pod that ended `ago` seconds before now; `null` records no time. */

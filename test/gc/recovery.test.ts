@@ -7,7 +7,7 @@ import { startControlPlane } from '../beds/control-plane.ts';
 import { missing } from '../beds/programs.ts';
 import { startRelay } from '../lib/kubernetes/relay.ts';
 import { freePort, lastcall, startLastcall, until } from '../support/processes.ts';
-import { deletesBy, finishedAtOf, GC_RULES, installWorkflows, stage } from './pods.ts';
+import { deletesBy, finishedAtOf, GC_RULES, installWorkflows, openScene } from './pods.ts';
 
 // Each delay is an hour, of which the pods have seconds left: one that started again would outlast its test.
 const DELAY = ['--delete-delay', '1h'];
@@ -34,7 +34,7 @@ describe.skipIf(missing('kubernetes'))('lastcall gc in trouble', () => {
   }
 
   test.concurrent('SIGKILL and a restart lose no pod and restart no delay', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const pods = await Promise.all([0, 2, 3, 4].map((seconds) => scene.pod(`in-${seconds}`, dueIn(seconds))));
     const first = start(scene);
     await first.said('deleted');
@@ -46,7 +46,7 @@ describe.skipIf(missing('kubernetes'))('lastcall gc in trouble', () => {
   });
 
   test.concurrent('a standby deletes nothing until the leader has gone', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const port = await freePort();
     const lease = ['--lease-name', 'gc', '--lease-duration', '1h', '--pod-namespace', scene.namespace];
     const leader = start(scene, ...lease, '--pod-name', 'a');
@@ -72,7 +72,7 @@ describe.skipIf(missing('kubernetes'))('lastcall gc in trouble', () => {
   });
 
   test.concurrent('a pod that was replaced or held after it was judged is spared', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const { namespace } = scene;
     await Promise.all(['held', 'reborn', 'removed', 'same'].map((name) => scene.pod(name)));
     const policy = { strategy: 'OnPodSuccess', deleteDelayMs: 0, maxHoldMs: 0, includesOwnerless: true };
@@ -89,7 +89,7 @@ describe.skipIf(missing('kubernetes'))('lastcall gc in trouble', () => {
   });
 
   test.concurrent('--once counts from the last change of status where no time is recorded', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     await scene.pod('evicted', { phase: 'Failed', ago: null });
     const once = (delay) =>
       start(scene, '--once', '--strategy', 'OnPodCompletion', '--delete-delay', delay).exited;
@@ -98,7 +98,7 @@ describe.skipIf(missing('kubernetes'))('lastcall gc in trouble', () => {
   });
 
   test.concurrent('works without the Workflow definition, and takes it up when it comes', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const uid = crypto.randomUUID();
     const owner = {
       apiVersion: 'argoproj.io/v1alpha1',
@@ -122,7 +122,7 @@ describe.skipIf(missing('kubernetes'))('lastcall gc in trouble', () => {
   });
 
   test('an outage and the relist after it lose no pod, and spare a new pod with an old name', async () => {
-    const scene = await stage(plane);
+    const scene = await openScene(plane);
     const { namespace } = scene;
     const relay = await startRelay(plane);
     const kubeconfig = plane.writeKubeconfig('relayed', { token: user.token }, { server: relay.url });

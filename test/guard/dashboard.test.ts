@@ -13,16 +13,16 @@ const read = (name) => readFileSync(join(CHART, 'files', name), 'utf8');
 describe.skipIf(missing('kubernetes', 'helm', 'promtool'))(
   'on a Prometheus that scrapes the agent, the guard and gc',
   () => {
-    let stage, aws, query, scene;
+    let bed, aws, query, scene;
     beforeAll(async () => {
-      stage = await openGuardBed();
-      const { plane, kubelet } = stage;
+      bed = await openGuardBed();
+      const { plane, kubelet } = bed;
       const ports = { agent: await freePort(), guard: await freePort(), gc: await freePort() };
       const metrics = (name) => ['--enable-prometheus-server', `--prometheus-server-port=${ports[name]}`];
-      scene = await stage.scene();
+      scene = await bed.scene();
       const gc = ['gc', '-n', scene.namespace, '--delete-delay=0', '--kubeconfig', plane.kubeconfig];
       startLastcall([...gc, ...metrics('gc')]);
-      await stage.startGuard(metrics('guard'));
+      await bed.startGuard(metrics('guard'));
 
       aws = await openAgentBed(plane, kubelet);
       aws.addGroup();
@@ -37,7 +37,7 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool'))(
     });
     afterAll(async () => {
       await aws?.close();
-      await stage?.stop();
+      await bed?.stop();
     });
 
     test('every query of the dashboard gives a number', async () => {
@@ -54,7 +54,7 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool'))(
         async () => {
           // A quantile is a number only once something has happened between two scrapes.
           const options = { name: `round-${round++}`, namespace: scene.namespace };
-          await stage.plane.createAll([pod(options), job({ ...options, node: scene.node })]);
+          await bed.plane.createAll([pod(options), job({ ...options, node: scene.node })]);
           for (const expression of pending) {
             const series = await query(expression);
             if (series.some(({ value }) => Number.isFinite(Number(value[1])))) pending.delete(expression);

@@ -12,22 +12,21 @@ import { freePort, freeze, lastcall, until } from '../support/processes.ts';
 import { certificateFiles, NAME, OWN_NAMESPACE, service, openGuardBed } from './bed.ts';
 
 describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes', () => {
-  let stage, plane;
+  let bed, plane;
   beforeAll(async () => {
-    stage = await openGuardBed();
-    plane = stage.plane;
+    bed = await openGuardBed();
+    plane = bed.plane;
   });
   afterEach(async () => {
-    await stage.stopGuards();
+    await bed.stopGuards();
     // So that the next test's guard need not wait for a dead leader.
     await plane.remove('Lease', { name: NAME, namespace: OWN_NAMESPACE }).catch(() => {});
   });
-  afterAll(() => stage?.stop());
+  afterAll(() => bed?.stop());
 
   const reach = (namespace) => probe(plane.client, 'evictions', namespace, plane.signal);
-  const reached = (namespace) =>
-    until(async () => (await reach(namespace)) === 'reached', { what: stage.log });
-  const trust = (cert) => stage.setWebhooks(() => ({ clientConfig: { caBundle: btoa(cert) } }));
+  const reached = (namespace) => until(async () => (await reach(namespace)) === 'reached', { what: bed.log });
+  const trust = (cert) => bed.setWebhooks(() => ({ clientConfig: { caBundle: btoa(cert) } }));
   const evict = ({ metadata: { name, namespace } }, query) => {
     const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name, namespace } };
     const request = { verb: 'create', resource: PODS, name, namespace, subresource: 'eviction', body, query };
@@ -50,14 +49,14 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
 
   /** A lone pod that is detached, and whose replacement has nowhere to go until `addSpare`. */
   async function midMove(guard) {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     const [target] = await scene.deploy();
     await scene.cordon();
     const review = { ...target.metadata, dryRun: true, object: {} };
     await until(async () => /would wait/.test((await guard.review('/evictions', review)).warnings));
     await reached(scene.namespace);
     expect(await evict(target)).toBe(429);
-    await until(async () => (await scene.ownerless()).length === 1, { what: stage.log });
+    await until(async () => (await scene.ownerless()).length === 1, { what: bed.log });
     return { ...scene, target };
   }
 
@@ -71,7 +70,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
   }
 
   test('down, lets pods start; doctor says so, and lists them until its fix has been run', async () => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     const { namespace } = scene;
     await plane.create(service('web', namespace));
     const [{ metadata }] = await scene.deploy();
@@ -89,7 +88,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
       ],
     });
 
-    await stage.startGuard();
+    await bed.startGuard();
     await until(async () => (await probe(plane.client, 'pods', namespace, plane.signal)) === 'reached');
     await plane.kubectl(down.findings[2].fix.split('kubectl ')[1].split(' ')).exited;
     await until(async () => !(await plane.get('Pod', metadata.name, namespace)));
@@ -98,7 +97,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
   });
 
   test.each([
-    ['frozen', async () => freeze((await stage.startGuard()).child), 'skipped'],
+    ['frozen', async () => freeze((await bed.startGuard()).child), 'skipped'],
     [
       'cut off from the API server',
       async () => {
@@ -107,7 +106,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
         const env = {
           KUBECONFIG: plane.writeKubeconfig('cut-off', { token: 'none' }, { server: 'https://127.0.0.1:1' }),
         };
-        const guard = await stage.startGuard(args, { wait: false, env, ca: cert });
+        const guard = await bed.startGuard(args, { wait: false, env, ca: cert });
         await until(async () => (await guard.send('/readyz')).status === 503);
       },
       'not-ready',
@@ -120,24 +119,24 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
           until: Date.now() - HOUR,
         });
         await trust(cert);
-        const guard = await stage.startGuard(args, { wait: false });
+        const guard = await bed.startGuard(args, { wait: false });
         await Promise.all([guard.said('its certificate has expired'), guard.said('leading')]);
       },
       'skipped',
     ],
   ])('%s, lets pods start and drains end', async (_name, breakGuard, expected) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await scene.deploy();
-    await stage.setWebhooks(() => ({ timeoutSeconds: 1 }));
+    await bed.setWebhooks(() => ({ timeoutSeconds: 1 }));
     await breakGuard();
     await until(async () => (await reach(scene.namespace)) === expected);
     expect((await plane.create(pod({ name: 'new', namespace: scene.namespace }))).metadata.uid).toBeDefined();
     expect(await scene.drain('--force', '--timeout=60s').exited).toMatchObject({ code: 0 });
-    await stage.setWebhooks(() => ({ timeoutSeconds: 5 }));
+    await bed.setWebhooks(() => ({ timeoutSeconds: 5 }));
   });
 
   test('that the API server silently skips says so in its metrics, and on the pod', async () => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await plane.create(service('web', scene.namespace));
     const [{ cert, args }, other, port] = [
       await certificateFiles(),
@@ -146,7 +145,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
     ];
     await trust(other.cert);
     const metrics = ['--enable-prometheus-server', `--prometheus-server-port=${port}`];
-    await (await stage.startGuard([...args, ...metrics], { ca: cert })).said('leading');
+    await (await bed.startGuard([...args, ...metrics], { ca: cert })).said('leading');
     await scene.deploy();
     const scrape = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
     await until(
@@ -162,12 +161,12 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
   });
 
   test('rotates its certificate under two replicas, and no call fails meanwhile', async () => {
-    const { namespace } = await stage.scene();
+    const { namespace } = await bed.scene();
     const host = `${NAME}.${OWN_NAMESPACE}.svc`;
     const old = await issue(host, { from: Date.now() - HOUR, until: Date.now() + 24 * HOUR });
     const data = { 'tls.crt': btoa(old.cert), 'tls.key': btoa(old.key) };
     await plane.patch('Secret', { name: NAME, namespace: OWN_NAMESPACE }, { data });
-    const guards = await Promise.all([stage.startGuard(), stage.startGuard()]);
+    const guards = await Promise.all([bed.startGuard(), bed.startGuard()]);
     await reached(namespace);
     const served = (guard) => guard.stderr.match(/has a certificate/g).length;
     const reaches = new Set();
@@ -177,13 +176,13 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
         for (const each of await Promise.all([1, 2, 3].map(() => reach(namespace)))) reaches.add(each);
         return guards.every((guard) => served(guard) === 2);
       },
-      { everyMs: 200, what: stage.log },
+      { everyMs: 200, what: bed.log },
     );
 
     const secret = await plane.get('Secret', NAME, OWN_NAMESPACE);
     const current = atob(secret.data['tls.crt']);
     expect(Date.parse(new X509Certificate(current).validTo)).toBeGreaterThan(Date.now() + 360 * 24 * HOUR);
-    expect([...reaches, await stage.caBundle()]).toEqual(['reached', old.cert + current]);
+    expect([...reaches, await bed.caBundle()]).toEqual(['reached', old.cert + current]);
     for (const guard of guards) expect((await guard.send('/readyz')).status).toBe(200);
   });
 
@@ -191,7 +190,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
     const first = await certificateFiles();
     for (const file of [first.certFile, first.keyFile])
       writeFileSync(file, `\uFEFF${readFileSync(file, 'utf8').replaceAll('\n', '\r\n')}`);
-    const guard = await stage.startGuard(first.args, { ca: first.cert });
+    const guard = await bed.startGuard(first.args, { ca: first.cert });
     await certificateFiles(undefined, first.folder);
     await until(() => guard.stderr.match(/has a certificate/g).length === 2);
     await expect(guard.send('/readyz')).rejects.toThrow('self-signed');
@@ -205,38 +204,38 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
   });
 
   test.each(['SIGTERM', 'SIGKILL'])('hands a move to the standby when the leader gets %s', async (signal) => {
-    const leader = await stage.startGuard(['--lease-duration=6s']);
+    const leader = await bed.startGuard(['--lease-duration=6s']);
     await leader.said('leading');
-    const standby = await stage.startGuard();
+    const standby = await bed.startGuard();
     const scene = await midMove(standby);
     await leader.stop(signal);
     const answer = await standby.review('/evictions', { ...scene.target.metadata, object: {} });
     expect(answer).toMatchObject({ allowed: false, status: { code: 429 } });
     await scene.addSpare();
-    await until(() => scene.runs()[0].sigtermAt, { what: stage.log });
+    await until(() => scene.runs()[0].sigtermAt, { what: bed.log });
     const [old, replacement, ...others] = scene.runs();
     expect([old.sigtermAt >= replacement.readyAt, others]).toEqual([true, []]);
   });
 
   test('gives its pods back when the last replicas stop', async () => {
-    const guards = await Promise.all([stage.startGuard(), stage.startGuard()]);
+    const guards = await Promise.all([bed.startGuard(), bed.startGuard()]);
     const scene = await midMove(guards[0]);
-    expect(await stage.stopGuards('SIGTERM')).toMatchObject([{ code: 0 }, { code: 0 }]);
+    expect(await bed.stopGuards('SIGTERM')).toMatchObject([{ code: 0 }, { code: 0 }]);
     await expectGivenBack(scene);
   });
 
   test('is not paused by the uninstall of an earlier guard', async () => {
-    await (await stage.startGuard()).said('leading');
-    await stage.stopGuards('SIGTERM');
-    const env = { KUBECONFIG: stage.kubeconfig, NAMESPACE: OWN_NAMESPACE };
+    await (await bed.startGuard()).said('leading');
+    await bed.stopGuards('SIGTERM');
+    const env = { KUBECONFIG: bed.kubeconfig, NAMESPACE: OWN_NAMESPACE };
     expect(await lastcall(['guard', '--undo'], { env })).toMatchObject({ code: 0 });
-    const scene = await midMove(await stage.startGuard());
+    const scene = await midMove(await bed.startGuard());
     await scene.addSpare();
     await until(() => scene.runs()[0].sigtermAt);
   });
 
   test('adds no sleep while a kubelet is older than 1.30, and says so', async () => {
-    const { namespace, node } = await stage.scene();
+    const { namespace, node } = await bed.scene();
     await plane.create(service('web', namespace));
     const version = (kubeletVersion) =>
       plane.patch(
@@ -245,7 +244,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
         { status: { nodeInfo: { kubeletVersion } } },
       );
     await version('v1.29.4-eks-036c24b');
-    const guard = await stage.startGuard();
+    const guard = await bed.startGuard();
     const review = () => guard.review('/pods', { namespace, object: pod({ name: 'web', namespace }) });
     expect(await review()).toEqual({
       uid: 'u',
@@ -258,11 +257,11 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
   });
 
   test('is made to give its pods back, and to start no more moves, by the Job that runs before an uninstall', async () => {
-    const guard = await stage.startGuard();
+    const guard = await bed.startGuard();
     const scene = await midMove(guard);
-    const uninstalled = helm(['uninstall', 'lastcall', ...stage.where]);
+    const uninstalled = helm(['uninstall', 'lastcall', ...bed.where]);
     const job = await until(() => plane.get('Job', 'lastcall-undo', OWN_NAMESPACE));
-    const env = { KUBECONFIG: stage.kubeconfig, NAMESPACE: OWN_NAMESPACE };
+    const env = { KUBECONFIG: bed.kubeconfig, NAMESPACE: OWN_NAMESPACE };
     expect(await lastcall(job.spec.template.spec.containers[0].args, { env })).toMatchObject({ code: 0 });
     await expectGivenBack(scene);
     expect(await evict(scene.target)).toBe(201);

@@ -12,16 +12,16 @@ import { lastcall, startLastcall, until } from '../support/processes.ts';
 import { certificateFiles, GUARDED, OWN_NAMESPACE, service, openGuardBed, WEBHOOKS } from './bed.ts';
 
 describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API server', () => {
-  let stage, plane, guards;
+  let bed, plane, guards;
   beforeAll(async () => {
-    stage = await openGuardBed();
-    plane = stage.plane;
+    bed = await openGuardBed();
+    plane = bed.plane;
     // Both race to fill the Secret.
-    guards = await Promise.all([stage.startGuard(), stage.startGuard()]);
-    await until(() => /leading/.test(stage.log()) && /standing by/.test(stage.log()));
+    guards = await Promise.all([bed.startGuard(), bed.startGuard()]);
+    await until(() => /leading/.test(bed.log()) && /standing by/.test(bed.log()));
   });
   afterAll(async () => {
-    await stage?.stop();
+    await bed?.stop();
   });
 
   const call = (request) => plane.client.api.request({ verb: 'create', resource: PODS, ...request }, plane);
@@ -64,7 +64,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
       ['replaces a lone pod under minAvailable: 1 first', true, { minAvailable: 1 }],
       ['replaces a lone pod under maxUnavailable: 1 first', true, { maxUnavailable: 1 }],
     ])('by kubectl drain %s', async ([, guarded, budget]) => {
-      const scene = await stage.scene({ guarded });
+      const scene = await bed.scene({ guarded });
       if (budget) await plane.create(pdb({ name: 'web', namespace: scene.namespace, ...budget }));
       await scene.deploy({ startMs: 1000 });
       await scene.addSpare();
@@ -85,7 +85,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
     });
 
     test('in either form of dry run changes nothing, and is answered as policy/v1beta1 too', async () => {
-      const scene = await stage.scene();
+      const scene = await bed.scene();
       const [before] = await scene.deploy();
       await scene.cordon();
       await wouldBeHeld(before);
@@ -101,7 +101,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
     });
 
     test('of two replicas in the same instant passes once, through whichever guard', async () => {
-      const scene = await stage.scene();
+      const scene = await bed.scene();
       const names = ['one', 'two', 'three', 'four', 'five', 'six'];
       const pairs = await Promise.all(
         names.map((name) => scene.deploy({ name, replicas: 2, startMs: 5000 })),
@@ -130,7 +130,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
     test.for(['Deployment', 'Namespace'])(
       'leaves no pod when the %s is deleted in mid-move',
       async (kind) => {
-        const scene = await stage.scene();
+        const scene = await bed.scene();
         const [target] = await scene.deploy();
         await scene.cordon();
         await wouldBeHeld(target);
@@ -140,13 +140,13 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
           kind,
           kind === 'Namespace' ? { name: scene.namespace } : { name: 'web', namespace: scene.namespace },
         );
-        await until(async () => (await scene.pods()).length === 0, { timeoutMs: 90_000, what: stage.log });
+        await until(async () => (await scene.pods()).length === 0, { timeoutMs: 90_000, what: bed.log });
         expect(scene.runs()).toHaveLength(1);
       },
     );
 
     test("that a quota keeps from being replaced is held, with the ReplicaSet's words", async () => {
-      const scene = await stage.scene();
+      const scene = await bed.scene();
       const [target] = await scene.deploy();
       const { namespace } = scene;
       await plane.create({
@@ -165,7 +165,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
     });
 
     test('by lastcall drain is never held, even where the guard would hold it', async () => {
-      const scene = await stage.scene();
+      const scene = await bed.scene();
       const [target] = await scene.deploy();
       await scene.cordon();
       await wouldBeHeld(target);
@@ -182,7 +182,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
     });
 
     test("by the agent is never held, and nor is the agent's last resort", async ({ onTestFinished }) => {
-      const scene = await stage.scene();
+      const scene = await bed.scene();
       const [[target]] = await Promise.all([scene.deploy(), scene.deploy({ name: 'db' })]);
       await plane.create(pdb({ name: 'db', namespace: scene.namespace, maxUnavailable: 0 }));
       await until(
@@ -215,8 +215,8 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
 
   describe.concurrent('a new pod', () => {
     test('gets the delay that its balancer needs, or that its annotations say', async () => {
-      const { namespace } = await stage.scene();
-      const annotated = (await stage.scene({ annotations: { 'lastcall/shutdown-delay': '12s' } })).namespace;
+      const { namespace } = await bed.scene();
+      const annotated = (await bed.scene({ annotations: { 'lastcall/shutdown-delay': '12s' } })).namespace;
       const nlb = {
         'service.beta.kubernetes.io/aws-load-balancer-type': 'external',
         'service.beta.kubernetes.io/aws-load-balancer-nlb-target-type': 'ip',
@@ -249,7 +249,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
     });
 
     test('keeps its hooks and native sidecars, meets restricted Pod Security, and has an Event', async () => {
-      const scene = await stage.scene({ labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } });
+      const scene = await bed.scene({ labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } });
       await expose('web', scene.namespace);
       const securityContext = {
         runAsNonRoot: true,
@@ -286,7 +286,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
 
     /** Resolves to a pod that a webhook after the guard has patched so. */
     async function madeWithLaterPatch(...changes) {
-      const { namespace } = await stage.scene();
+      const { namespace } = await bed.scene();
       await expose('web', namespace);
       const { cert, key } = await certificateFiles();
       const patch = [...changes, { op: 'add', path: '/metadata/labels/late', value: 'yes' }];
@@ -343,7 +343,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
     });
 
     test('that is valid stays valid, and is changed only once', async () => {
-      const [{ namespace }, plain] = [await stage.scene(), await stage.scene({ guarded: false })];
+      const [{ namespace }, plain] = [await bed.scene(), await bed.scene({ guarded: false })];
       await expose('web', namespace);
       const some = (...values) => fc.constantFrom(undefined, ...values);
       const handler = some(
@@ -407,19 +407,19 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
 
   describe('afterwards', () => {
     test('the chart has granted all that the guard used, and no review was failed open', () => {
-      expect(stage.log()).not.toMatch(/RBAC|passed unchecked|WARN +cannot|so this standby did/);
-      expect(stage.notes).toContain('kubectl label namespace NAME lastcall/guard=enabled');
+      expect(bed.log()).not.toMatch(/RBAC|passed unchecked|WARN +cannot|so this standby did/);
+      expect(bed.notes).toContain('kubectl label namespace NAME lastcall/guard=enabled');
     });
 
     test('a forged review gains nothing in kube-system, its own namespace or one with no label', async () => {
-      const plain = await stage.scene({ guarded: false });
+      const plain = await bed.scene({ guarded: false });
       const [target] = await plain.deploy({ annotations: { 'lastcall/replace-first': 'true' } });
       for (const name of ['kube-system', OWN_NAMESPACE])
         await plane.patch('Namespace', { name }, { metadata: { labels: GUARDED } });
       const namespaces = ['kube-system', OWN_NAMESPACE, plain.namespace];
       for (const namespace of namespaces) await plane.create(service('web', namespace));
       // Each watch is in order, so this shows that the guards have seen all of the above.
-      await expose('web', (await stage.scene()).namespace);
+      await expose('web', (await bed.scene()).namespace);
       const reviews = [
         ...namespaces.map((namespace) => ['/pods', { namespace, object: pod({ name: 'web', namespace }) }]),
         ['/evictions', evictionOf(target)],
@@ -433,7 +433,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
 
     test('nonsense is allowed or answered with an error, and an oversized review is not read', async () => {
       const [guard] = guards;
-      const { namespace } = await stage.scene();
+      const { namespace } = await bed.scene();
       await expose('web', namespace);
       const statuses = [];
       for (const body of ['{', '[]', '{"request":{}}', '['.repeat(1e6)])

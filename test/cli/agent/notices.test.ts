@@ -254,6 +254,14 @@ describe.skipIf(missing('kubernetes', 'helm')).concurrent('notices', () => {
     expect((await bed.settled(machine)).outcome).toBe('CONTINUE');
   });
 
+  test("the bed hides from an agent every node but its own test's", async ({ bed }) => {
+    bed.addGroup();
+    const { name } = await bed.addMachine();
+    await bed.kubelet.addNode(`${bed.namespace}-foreign`);
+    const list = ['get', 'nodes', '-o', 'name', '--kubeconfig', bed.user.kubeconfig];
+    expect((await bed.plane.kubectl(list).exited).stdout).toBe(`node/${name}\n`);
+  });
+
   test('a bare agent contacts nothing and says how to start', async () => {
     const { code, stderr } = await lastcall(['agent']);
     expect([code, stderr]).toEqual([2, expect.stringContaining('lastcall agent --queue-url URL')]);

@@ -11,14 +11,14 @@ const SCRIPT = `echo "$LASTCALL_NOTICE $LASTCALL_DEADLINE" >> "$OUT/runs"
 while [ -d "$OUT" ] && [ ! -e "$OUT/go" ]; do sleep 0.1; done; exit $STATUS`;
 
 async function plainVm(group, context, { args = [], status = 0, before } = {}) {
-  const stage = await cloudOf([ID], group, context);
-  before?.(stage.cloud);
+  const bed = await cloudOf([ID], group, context);
+  before?.(bed.cloud);
   const out = scratchFolder();
-  const command = ['--metadata-url', stage.aws.metadataUrl(ID), ...args, '--', 'sh', '-c', SCRIPT];
-  const start = () => stage.startAgent(command, { OUT: out, STATUS: String(status) });
+  const command = ['--metadata-url', bed.aws.metadataUrl(ID), ...args, '--', 'sh', '-c', SCRIPT];
+  const start = () => bed.startAgent(command, { OUT: out, STATUS: String(status) });
   const file = join(out, 'runs');
   return {
-    ...stage,
+    ...bed,
     start,
     agent: await start(),
     runs: () => (existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1) : []),

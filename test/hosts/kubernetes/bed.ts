@@ -7,13 +7,13 @@ import { startLastcall, until } from '../../support/processes.ts';
 
 /** One real control plane for the suite. Each scene has its own namespace, user and nodes on it. */
 export function useDrainBed() {
-  const stage = { plane: undefined, kubelet: undefined, scene: (options) => openScene(stage, options) };
+  const bed = { plane: undefined, kubelet: undefined, scene: (options) => openScene(bed, options) };
   beforeAll(async () => {
-    stage.plane = await startControlPlane();
-    stage.kubelet = await startKubelet(stage.plane);
+    bed.plane = await startControlPlane();
+    bed.kubelet = await startKubelet(bed.plane);
   });
-  afterAll(() => stage.plane?.stop());
-  return stage;
+  afterAll(() => bed.plane?.stop());
+  return bed;
 }
 
 /** Pods land on `scene.node` until `addSpare` brings a second node. */

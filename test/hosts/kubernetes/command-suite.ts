@@ -8,9 +8,9 @@ import { fewestServing, GAP, LEAST_RULES } from './bed.ts';
 
 const EMPTY_DIR = { volumes: [{ name: 'scratch', emptyDir: {} }] };
 
-export function commandSuite(stage) {
+export function commandSuite(bed) {
   test('moves pods one at a time behind their budget, with no request wasted', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await scene.deployment('web', { replicas: 4, startMs: 300 });
     await scene.pdb('web', 4, { maxUnavailable: 1 });
     await scene.addSpare();
@@ -26,12 +26,12 @@ export function commandSuite(stage) {
     expect(evictions.filter((each) => each.code === 201)).toHaveLength(4);
     expect(evictions.length).toBeLessThanOrEqual(8);
     for (const { name, body } of evictions) {
-      expect(body.deleteOptions.preconditions.uid).toBe(stage.kubelet.recordOf(name).uid);
+      expect(body.deleteOptions.preconditions.uid).toBe(bed.kubelet.recordOf(name).uid);
     }
   });
 
   test('ends only when each pod has gone, and its timeline shows the slow one', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await Promise.all([scene.deployment('quick', { replicas: 3 }), scene.pod('slow', { exitMs: 2000 })]);
     await scene.addSpare();
     const { code, result } = await scene.drained('--force');
@@ -48,7 +48,7 @@ export function commandSuite(stage) {
   });
 
   test('a drain that is given up names only what is left, and finished pods stay', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await scene.pod('slow', { exitMs: 200_000, graceSeconds: 300 });
     await Promise.all([scene.pod('quick'), scene.pod('over', { runMs: 0, count: 0 })]);
     await until(async () => (await scene.pods('over'))[0].status.phase === 'Succeeded');
@@ -66,7 +66,7 @@ export function commandSuite(stage) {
   });
 
   test('refuses to lose ownerless pods or emptyDir data, before it cordons', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await Promise.all([scene.pod('bare'), scene.deployment('cache', { ...GAP, podSpec: EMPTY_DIR })]);
     const refused = await scene.drain().exited;
     expect(refused.code).toBe(1);
@@ -79,7 +79,7 @@ export function commandSuite(stage) {
   });
 
   test('leaves DaemonSet, mirror and unselected pods', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     const mirror = { node: scene.node, annotations: { 'kubernetes.io/config.mirror': 'x' } };
     await Promise.all([
       scene.daemonSet('logs'),
@@ -102,7 +102,7 @@ export function commandSuite(stage) {
   });
 
   test('--dry-run prints the plan and what would block for ever, and writes nothing', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await Promise.all([scene.deployment('lone'), scene.deployment('free'), scene.daemonSet('logs')]);
     await scene.pdb('lone', 1, { minAvailable: 1 });
     const { code, stdout } = await scene.drain('--dry-run=client', '--no-replace-first').exited;
@@ -128,19 +128,19 @@ export function commandSuite(stage) {
   });
 
   test('warns of a lasting blocker first, and goes on once somebody lifts it', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await scene.deployment('lone', GAP);
     await scene.pdb('lone', 1, { minAvailable: 1 });
     const drain = scene.drain();
     await until(() => scene.evictions().length > 0);
     expect(drain.stderr).toMatch(/^warning: the drain of node \S+ will be blocked/);
-    await stage.plane.remove('PodDisruptionBudget', { name: 'lone', namespace: scene.namespace });
+    await bed.plane.remove('PodDisruptionBudget', { name: 'lone', namespace: scene.namespace });
     expect((await drain.exited).code).toBe(0);
     expect(scene.evictions().map(({ code }) => code)).toEqual([429, 201]);
   });
 
   test('--deadline deletes a blocked pod at the last resort, with its own grace', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await scene.deployment('db', { ...GAP, graceSeconds: 2 });
     await scene.pdb('db', 1, { maxUnavailable: 0 });
     const { code, result } = await scene.drained('--deadline', '16s');
@@ -155,7 +155,7 @@ export function commandSuite(stage) {
   test('--no-last-resort lets the deadline pass, and --disable-eviction asks no budget', async ({
     expect,
   }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await scene.deployment('db', GAP);
     await scene.pdb('db', 1, { maxUnavailable: 0 });
     const { code, stderr } = await scene.drain('--deadline', '2s', '--no-last-resort').exited;
@@ -168,32 +168,32 @@ export function commandSuite(stage) {
   });
 
   test('--wait-for lets its pods end by themselves, and pods that land late go too', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await Promise.all([scene.pod('batch', { runMs: 600_000 }), scene.job('other', { runMs: 600_000 })]);
     const drain = scene.drain('--wait-for', 'app=batch', '--force', '--evict-jobs');
     await drain.said(/other-\S+: done/);
     await scene.pod('late', { node: scene.node, count: 0 });
     await until(() => scene.evictions().some(({ name }) => name === 'late'));
     const target = { name: 'batch', namespace: scene.namespace, subresource: 'status' };
-    await stage.plane.patch('Pod', target, { status: { phase: 'Succeeded' } });
+    await bed.plane.patch('Pod', target, { status: { phase: 'Succeeded' } });
     const { code, stdout } = await drain.exited;
     expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringContaining('finishing its work') });
     expect(scene.records('batch')[0].sigtermAt).toBeUndefined();
   });
 
   test('a pod that tolerates the cordon is not evicted for ever', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await scene.deployment('sticky', { podSpec: { tolerations: [{ operator: 'Exists' }] } });
     await scene.pod('holder');
     const drain = scene.drain('--wait-for', 'app=holder');
     await drain.said('it tolerates the cordon, and came straight back');
-    await stage.plane.remove('Pod', { name: 'holder', namespace: scene.namespace });
+    await bed.plane.remove('Pod', { name: 'holder', namespace: scene.namespace });
     expect((await drain.exited).code).toBe(0);
     expect(scene.evictions()).toHaveLength(2);
   });
 
   test('--selector cordons every node first, and the nodes share a budget', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await scene.addSpare('second');
     await scene.deployment('web', { replicas: 4, startMs: 100 });
     await scene.pdb('web', 4, { minAvailable: 3 });
@@ -214,7 +214,7 @@ export function commandSuite(stage) {
   });
 
   test('by hand a Job finishes first, and a marked server is evicted with a warning', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     const annotations = { 'karpenter.sh/do-not-disrupt': 'true' };
     const [[{ metadata }]] = await Promise.all([
       scene.job('batch', { runMs: 600_000, annotations }),
@@ -225,11 +225,7 @@ export function commandSuite(stage) {
     expect(hasty.result.warnings).toContainEqual(expect.stringMatching(/batch-\S+: it is marked/));
     const drain = scene.drain();
     await drain.said(/server-\S+: done/);
-    await stage.plane.patch(
-      'Pod',
-      { ...metadata, subresource: 'status' },
-      { status: { phase: 'Succeeded' } },
-    );
+    await bed.plane.patch('Pod', { ...metadata, subresource: 'status' }, { status: { phase: 'Succeeded' } });
     const { code, stderr } = await drain.exited;
     expect([code, scene.records('batch')[0].sigtermAt]).toEqual([0, undefined]);
     expect(stderr).toMatch(/^warning: pod \S+server-\S+: it is marked karpenter/);
@@ -238,7 +234,7 @@ export function commandSuite(stage) {
   test('--max-nodes cordons all, empties one at a time, and ends with a summary by workload', async ({
     expect,
   }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     const { metadata: second } = await scene.addSpare('second');
     await scene.deployment('web', { replicas: 2 });
     await Promise.all(
@@ -262,7 +258,7 @@ export function commandSuite(stage) {
   });
 
   test("kubectl's global flags are accepted, and those that choose the login count", async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     const usual = ['--request-timeout=20s', '-n', 'other', '-v=6', '--v', '2', '--insecure-skip-tls-verify'];
     expect(await scene.drain('--dry-run', ...usual).exited).toMatchObject({ code: 0, stderr: '' });
     const { code, stderr } = await scene.drain('--dry-run', '--token', 'wrong').exited;
@@ -273,7 +269,7 @@ export function commandSuite(stage) {
 
   test('--undo refuses a node that is under notice', async ({ expect }) => {
     const { metadata } = stored['node-scale-in-pdb'];
-    const scene = await stage.scene({ annotations: metadata.annotations });
+    const scene = await bed.scene({ annotations: metadata.annotations });
     const { code, stderr } = await scene.drain('--undo').exited;
     expect([code, stderr, scene.writes()]).toEqual([1, expect.stringContaining('has a scale-in notice'), []]);
     expect((await scene.drain('--undo', '--force').exited).code).toBe(0);
@@ -282,7 +278,7 @@ export function commandSuite(stage) {
   test.for(['docs/drain.md', 'docs/timeline.md', 'docs/troubleshooting.md'])(
     'the drains of %s run as written',
     async (page, { expect }) => {
-      const scene = await stage.scene();
+      const scene = await bed.scene();
       await scene.deployment('web');
       await scene.addSpare();
       const names = ['node-a', 'ip-10-0-1-7', 'NODE'].map((name) => [name, scene.node]);
@@ -301,7 +297,7 @@ export function commandSuite(stage) {
   );
 
   test('an unknown node is named, and none of the others is touched', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     const { code, stderr } = await scene.drain('nowhere').exited;
     expect({ code, stderr }).toEqual({
       code: 2,
@@ -311,7 +307,7 @@ export function commandSuite(stage) {
   });
 
   test('without leave to read budgets it says so, and retries on a timer', async ({ expect }) => {
-    const scene = await stage.scene({ rules: LEAST_RULES.slice(0, 3) });
+    const scene = await bed.scene({ rules: LEAST_RULES.slice(0, 3) });
     await scene.deployment('web', { replicas: 2, startMs: 200 });
     await scene.pdb('web', 2, { maxUnavailable: 1 });
     await scene.addSpare();

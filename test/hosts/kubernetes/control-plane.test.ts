@@ -8,20 +8,20 @@ import { replaceFirstSuite } from './replace-first-suite.ts';
 import { useDrainBed } from './bed.ts';
 
 describe.skipIf(missing('kubernetes'))('on a real control plane', () => {
-  const stage = useDrainBed();
+  const bed = useDrainBed();
   describe.concurrent('lastcall drain', () => {
-    commandSuite(stage);
+    commandSuite(bed);
   });
   describe.concurrent('volumes, daemons and load balancers', () => {
-    lingerSuite(stage);
+    lingerSuite(bed);
   });
   describe.concurrent('replace first', () => {
-    replaceFirstSuite(stage);
+    replaceFirstSuite(bed);
   });
   describe.concurrent('each answer of the Eviction API', () => {
-    evictionApiSuite(stage);
+    evictionApiSuite(bed);
   });
   describe('outages', () => {
-    outageSuite(stage);
+    outageSuite(bed);
   });
 });

@@ -35,24 +35,24 @@ function startEngine(scene, onTestFinished) {
   };
 }
 
-async function cordonedScene(stage) {
-  const scene = await stage.scene();
-  await stage.plane.patch('Node', { name: scene.node }, { spec: { unschedulable: true } });
+async function cordonedScene(bed) {
+  const scene = await bed.scene();
+  await bed.plane.patch('Node', { name: scene.node }, { spec: { unschedulable: true } });
   return { ...scene, pod: (name, more) => scene.pod(name, { node: scene.node, ...more }) };
 }
 
 const refusalOf = (request) => request.then(() => 'accepted', readRefusal);
 
-export function evictionApiSuite(stage) {
+export function evictionApiSuite(bed) {
   test('a pending pod goes under a spent budget, and a terminating one is only waited for', async ({
     expect,
     onTestFinished,
   }) => {
-    const scene = await cordonedScene(stage);
+    const scene = await cordonedScene(bed);
     await scene.pod('pending', { startMs: 600_000, count: 0 });
     await scene.pod('leaving', { exitMs: 1500 });
     await scene.pdb('pending', 0, { minAvailable: 1 });
-    await stage.plane.remove('Pod', { name: 'leaving', namespace: scene.namespace });
+    await bed.plane.remove('Pod', { name: 'leaving', namespace: scene.namespace });
     await startEngine(scene, onTestFinished).drained();
     expect(await scene.pods()).toEqual([]);
     expect(scene.evictions()).toMatchObject([{ name: 'pending', code: 201 }]);
@@ -62,7 +62,7 @@ export function evictionApiSuite(stage) {
     expect,
     onTestFinished,
   }) => {
-    const scene = await cordonedScene(stage);
+    const scene = await cordonedScene(bed);
     await scene.pod('bare');
     await scene.pdb('bare', 1, { maxUnavailable: 1 });
     const blocker = await startEngine(scene, onTestFinished).blocker('disruption-budget');
@@ -71,14 +71,14 @@ export function evictionApiSuite(stage) {
   });
 
   test('crash-looping pods: waiting will not help, and AlwaysAllow does', async ({ expect }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await scene.deployment('crash', { replicas: 3, neverReady: true });
     await scene.pdb('crash', 0, { maxUnavailable: '25%' });
     const drain = scene.drain();
     await drain.said(/waiting will not help.*unhealthyPodEvictionPolicy: AlwaysAllow/);
     await until(() => scene.evictions().length === 3);
     const target = { name: 'crash', namespace: scene.namespace };
-    await stage.plane.patch('PodDisruptionBudget', target, {
+    await bed.plane.patch('PodDisruptionBudget', target, {
       spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' },
     });
     expect((await drain.exited).code).toBe(0);
@@ -88,24 +88,24 @@ export function evictionApiSuite(stage) {
     expect,
     onTestFinished,
   }) => {
-    const scene = await cordonedScene(stage);
+    const scene = await cordonedScene(bed);
     await scene.pod('twice');
     await scene.pdb('twice', 1, { minAvailable: 0 });
     await scene.pdb('all', 1, { minAvailable: 0, selector: {} });
     const engine = startEngine(scene, onTestFinished);
     await engine.blocker('disruption-budget', /more than one .*\/all, .*\/twice/);
     await until(() => scene.evictions().length > 0);
-    await stage.plane.remove('PodDisruptionBudget', { name: 'all', namespace: scene.namespace });
+    await bed.plane.remove('PodDisruptionBudget', { name: 'all', namespace: scene.namespace });
     await engine.drained();
     expect(scene.evictions().map(({ code }) => code)).toEqual([500, 201]);
   });
 
   test('a pod in a terminating namespace is waited for', async ({ expect, onTestFinished }) => {
-    const scene = await cordonedScene(stage);
+    const scene = await cordonedScene(bed);
     await scene.pod('doomed');
     const { namespace } = scene;
-    await stage.plane.remove('Namespace', { name: namespace });
-    const evict = () => stage.plane.client.evict({ name: 'nobody', namespace }, stage.plane);
+    await bed.plane.remove('Namespace', { name: namespace });
+    const evict = () => bed.plane.client.evict({ name: 'nobody', namespace }, bed.plane);
     await until(async () => (await refusalOf(evict())).kind === 'namespace-terminating');
     await startEngine(scene, onTestFinished).drained();
     expect(await scene.pods()).toEqual([]);
@@ -114,9 +114,9 @@ export function evictionApiSuite(stage) {
   test('a pod or namespace that has gone is done, and a newer pod of the same name is spared', async ({
     expect,
   }) => {
-    const { namespace, ...scene } = await cordonedScene(stage);
+    const { namespace, ...scene } = await cordonedScene(bed);
     await scene.pod('reborn');
-    const evict = (target) => refusalOf(stage.plane.client.evict(target, stage.plane));
+    const evict = (target) => refusalOf(bed.plane.client.evict(target, bed.plane));
     expect(await evict({ name: 'nobody', namespace })).toBe('gone');
     expect(await evict({ name: 'nobody', namespace: 'nowhere' })).toBe('gone');
     expect(await evict({ name: 'reborn', namespace, uid: 'an-earlier-uid' })).toBe('gone');
@@ -124,7 +124,7 @@ export function evictionApiSuite(stage) {
   });
 
   test('RBAC: the drain ends at once and names the rule', async ({ expect }) => {
-    const scene = await stage.scene({ rules: LEAST_RULES.toSpliced(2, 1) });
+    const scene = await bed.scene({ rules: LEAST_RULES.toSpliced(2, 1) });
     await scene.deployment('web');
     const { code, stderr } = await scene.drain().exited;
     expect(code).toBe(1);
@@ -138,7 +138,7 @@ export function evictionApiSuite(stage) {
     rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods/eviction'] }],
   });
   const admission = (kind, name, rest) =>
-    stage.plane.create({
+    bed.plane.create({
       apiVersion: 'admissionregistration.k8s.io/v1',
       kind,
       metadata: { name },
@@ -146,12 +146,12 @@ export function evictionApiSuite(stage) {
     });
   const inForce = (namespace) =>
     until(async () => {
-      const refusal = await refusalOf(stage.plane.client.evict({ name: 'probe', namespace }, stage.plane));
+      const refusal = await refusalOf(bed.plane.client.evict({ name: 'probe', namespace }, bed.plane));
       return refusal.kind === 'admission';
     });
 
   test('an admission policy is a named blocker until it is lifted', async ({ expect, onTestFinished }) => {
-    const scene = await cordonedScene(stage);
+    const scene = await cordonedScene(bed);
     await scene.pod('guarded');
     const name = scene.namespace;
     const { rules: resourceRules, namespaceSelector } = onEvictionsIn(name);
@@ -164,7 +164,7 @@ export function evictionApiSuite(stage) {
     await inForce(name);
     const engine = startEngine(scene, onTestFinished);
     await engine.blocker('admission', /not during the sale/);
-    await stage.plane.remove('admissionregistration.k8s.io/v1/ValidatingAdmissionPolicyBinding', { name });
+    await bed.plane.remove('admissionregistration.k8s.io/v1/ValidatingAdmissionPolicyBinding', { name });
     expect(await engine.drained()).toMatchObject({ stopped: 1 });
   });
 
@@ -172,11 +172,11 @@ export function evictionApiSuite(stage) {
     expect,
     onTestFinished,
   }) => {
-    const scene = await cordonedScene(stage);
+    const scene = await cordonedScene(bed);
     await scene.pod('broker');
     await scene.pdb('broker', 1, { minAvailable: 1 });
     const heard = [];
-    const tls = (name) => readFileSync(join(stage.plane.folder, name));
+    const tls = (name) => readFileSync(join(bed.plane.folder, name));
     const server = createServer({ key: tls('tls.key'), cert: tls('tls.crt') }, async (request, reply) => {
       const review = await json(request);
       heard.push(review.request.name);
@@ -208,33 +208,33 @@ export function evictionApiSuite(stage) {
     await until(() => heard.filter((name) => name === 'broker').length >= 2);
     const [first, second] = await until(() => scene.evictions().length >= 2 && scene.evictions());
     expect(second.at - first.at).toBeGreaterThanOrEqual(500);
-    await stage.plane.remove('Pod', { name: 'broker', namespace: scene.namespace });
+    await bed.plane.remove('Pod', { name: 'broker', namespace: scene.namespace });
     await engine.drained();
   });
 }
 
 /** These disturb the whole control plane. */
-export function outageSuite(stage) {
+export function outageSuite(bed) {
   test('a budget that its controller has not seen: the pod goes when it has', async ({
     expect,
     onTestFinished,
   }) => {
-    const scene = await cordonedScene(stage);
+    const scene = await cordonedScene(bed);
     await scene.pod('web');
-    stage.plane.pause('controllerManager');
-    onTestFinished(() => stage.plane.resume('controllerManager'));
+    bed.plane.pause('controllerManager');
+    onTestFinished(() => bed.plane.resume('controllerManager'));
     await scene.create('PodDisruptionBudget', 'web', { spec: { minAvailable: 0, selector: {} } });
     const engine = startEngine(scene, onTestFinished);
     await engine.blocker('disruption-budget', /has not been processed/);
     await until(() => scene.evictions().length > 0);
-    stage.plane.resume('controllerManager');
+    bed.plane.resume('controllerManager');
     await engine.drained();
     expect(scene.evictions().map(({ code }) => code)).toEqual([429, 201]);
   });
 
   test('a drain outlasts closed watches, an outage and expired history', async ({ expect }) => {
-    const { plane } = stage;
-    const scene = await stage.scene();
+    const { plane } = bed;
+    const scene = await bed.scene();
     const { namespace } = scene;
     await Promise.all([scene.pod('first'), scene.pod('second')]);
     await Promise.all(['first', 'second'].map((name) => scene.pdb(name, 1, { minAvailable: 1 })));

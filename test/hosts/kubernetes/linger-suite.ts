@@ -4,11 +4,11 @@ import { AwsStandIn } from '../../fakes/aws/stand-in.ts';
 import { systemClock as clock } from '../../../src/lib/time/clock.ts';
 import { GAP, whatsOf } from './bed.ts';
 
-export function lingerSuite(stage) {
+export function lingerSuite(bed) {
   test('a machine that is going waits for its volumes, then stops the daemons that would not come back', async ({
     expect,
   }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     const { node: nodeName, namespace } = scene;
     const spec = { attacher: 'csi.example.invalid', nodeName, source: { persistentVolumeName: 'data' } };
     await Promise.all([
@@ -16,9 +16,9 @@ export function lingerSuite(stage) {
       scene.daemonSet('logs', { exitMs: 300 }),
       scene.daemonSet('csi', { podSpec: { priorityClassName: 'system-node-critical' } }),
       scene.daemonSet('proxy', { podSpec: { tolerations: [{ operator: 'Exists' }] } }),
-      stage.plane.create({ kind: 'VolumeAttachment', metadata: { name: namespace }, spec }),
+      bed.plane.create({ kind: 'VolumeAttachment', metadata: { name: namespace }, spec }),
     ]);
-    await stage.plane.patch(
+    await bed.plane.patch(
       'Node',
       { name: nodeName },
       { spec: { taints: [{ key: 'going', effect: 'NoSchedule' }] } },
@@ -26,7 +26,7 @@ export function lingerSuite(stage) {
     const drain = scene.drain('--deadline', '1h', '--linger', '500ms');
     await drain.said('volume data: still attached');
     const detachedAt = Date.now();
-    await stage.plane.remove('VolumeAttachment', { name: namespace });
+    await bed.plane.remove('VolumeAttachment', { name: namespace });
     expect((await drain.exited).code).toBe(0);
     const [logs, csi, proxy] = ['logs', 'csi', 'proxy'].map((app) => scene.records(app));
     expect(logs[0].sigtermAt).toBeGreaterThanOrEqual(detachedAt + 500);
@@ -43,7 +43,7 @@ export function lingerSuite(stage) {
     onTestFinished(() => aws.close());
     const targets = ['i-0a', 'i-0b'];
     const balancer = cloud.addBalancer({ name: 'web', kind: 'application', targets, deregistrationMs: 1500 });
-    const scene = await stage.scene({ instanceId: 'i-0a' });
+    const scene = await bed.scene({ instanceId: 'i-0a' });
     await scene.deployment('ingress', GAP);
     const spec = {
       type: 'NodePort',

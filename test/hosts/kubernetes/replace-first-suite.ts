@@ -12,16 +12,16 @@ const HASH = 'pod-template-hash';
 const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
 const isOwned = ({ metadata }) => metadata.ownerReferences?.length === 1 && HASH in metadata.labels;
 
-export function replaceFirstSuite(stage) {
+export function replaceFirstSuite(bed) {
   /** A scene with the Deployment `web` fully rolled out on its node. */
   async function sceneWith(options = {}) {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     const [old] = await scene.deployment('web', typeof options === 'function' ? options(scene) : options);
     await until(async () => {
-      const { status } = await stage.plane.get('Deployment', 'web', scene.namespace);
+      const { status } = await bed.plane.get('Deployment', 'web', scene.namespace);
       return status.conditions.some(({ reason }) => reason === 'NewReplicaSetAvailable');
     });
-    const oldPod = () => stage.plane.get('Pod', old.metadata.name, scene.namespace);
+    const oldPod = () => bed.plane.get('Pod', old.metadata.name, scene.namespace);
     const podPatches = () =>
       scene.writes().filter(({ verb, resource }) => verb === 'patch' && resource === 'pods');
     const detached = () => until(async () => !(await oldPod()).metadata.ownerReferences && oldPod());
@@ -42,7 +42,7 @@ export function replaceFirstSuite(stage) {
       expect([code, whatsOf(result)]).toEqual([0, expect.arrayContaining(['waiting for its replacement'])]);
       expect(fewestServing(scene.records('web'))).toBe(1);
       expect((await scene.pods()).map(isOwned)).toEqual([true]);
-      expect((await stage.plane.get('Deployment', 'web', scene.namespace)).metadata.generation).toBe(1);
+      expect((await bed.plane.get('Deployment', 'web', scene.namespace)).metadata.generation).toBe(1);
     },
   );
 
@@ -60,7 +60,7 @@ export function replaceFirstSuite(stage) {
       replicaSet: `web-${scene.hash}`,
     });
     await until(async () => {
-      const [slice] = await stage.plane.list('EndpointSlice', { namespace: scene.namespace });
+      const [slice] = await bed.plane.list('EndpointSlice', { namespace: scene.namespace });
       return slice.endpoints.some(
         ({ targetRef, conditions }) => targetRef.uid === metadata.uid && conditions.ready,
       );
@@ -137,8 +137,7 @@ export function replaceFirstSuite(stage) {
       async add(scene) {
         await scene.create('ResourceQuota', 'one', { spec: { hard: { pods: '1' } } });
         await until(
-          async () =>
-            (await stage.plane.get('ResourceQuota', 'one', scene.namespace)).status.used.pods === '1',
+          async () => (await bed.plane.get('ResourceQuota', 'one', scene.namespace)).status.used.pods === '1',
         );
       },
     },
@@ -174,10 +173,10 @@ export function replaceFirstSuite(stage) {
   test('at a full quota the pods go one by one, and their ReplicaSet is not left to its back-off', async ({
     expect,
   }) => {
-    const scene = await stage.scene();
+    const scene = await bed.scene();
     await scene.deployment('web', { replicas: 4, startMs: 3000, exitMs: 1000 });
     await scene.create('ResourceQuota', 'full', { spec: { hard: { pods: '4' } } });
-    await until(async () => (await stage.plane.get('ResourceQuota', 'full', scene.namespace)).status.used);
+    await until(async () => (await bed.plane.get('ResourceQuota', 'full', scene.namespace)).status.used);
     await scene.addSpare();
     const { code, stdout } = await scene.drained('--timeout', '80s');
     expect([code, JSON.parse(stdout).workloads]).toMatchObject([0, [{ replacedFirst: 0, fewestReady: 3 }]]);
@@ -185,7 +184,7 @@ export function replaceFirstSuite(stage) {
 
   const startBadRollout = (scene, spec) => {
     const template = { metadata: { annotations: { 'kubelet.test/neverReady': 'true' } } };
-    return stage.plane.patch(
+    return bed.plane.patch(
       'Deployment',
       { name: 'web', namespace: scene.namespace },
       { spec: { template, ...spec } },
@@ -196,7 +195,7 @@ export function replaceFirstSuite(stage) {
     const scene = await sceneWith();
     await startBadRollout(scene);
     await until(
-      async () => (await stage.plane.get('Deployment', 'web', scene.namespace)).status.replicas === 2,
+      async () => (await bed.plane.get('Deployment', 'web', scene.namespace)).status.replicas === 2,
     );
     const drain = scene.drain();
     await drain.said('is not fully rolled out; let the rollout finish');
@@ -222,7 +221,7 @@ export function replaceFirstSuite(stage) {
     await startBadRollout(scene, { strategy: { rollingUpdate: { maxUnavailable: 1 } } });
     await until(
       async () =>
-        (await stage.plane.get('ReplicaSet', `web-${scene.hash}`, scene.namespace)).spec.replicas === 0,
+        (await bed.plane.get('ReplicaSet', `web-${scene.hash}`, scene.namespace)).spec.replicas === 0,
     );
     expect((await drain.stop('SIGINT')).stderr).toContain('it stays detached');
     const status = await lastcall(['status', '--kubeconfig', scene.user.kubeconfig]);
@@ -238,15 +237,15 @@ export function replaceFirstSuite(stage) {
       const drain = scene.drain();
       await scene.detached();
       const target = { name: 'web', namespace: scene.namespace };
-      if (fate === 'deleted') await stage.plane.remove('Deployment', target);
-      else await stage.plane.patch('Deployment', target, { spec: { replicas: 0 } });
+      if (fate === 'deleted') await bed.plane.remove('Deployment', target);
+      else await bed.plane.patch('Deployment', target, { spec: { replicas: 0 } });
       expect([(await drain.exited).code, await scene.oldPod()]).toEqual([0, undefined]);
     },
   );
 
   /** Runs the engine as a process that dies straight after that many writes. Resolves to whether it drained. */
   async function runUntilKilled(scene, writes) {
-    const life = childScope(stage.plane.signal);
+    const life = childScope(bed.plane.signal);
     const { api } = scene.user.client;
     const never = new Promise(() => {});
     let [sent, answered] = [0, 0];
@@ -254,7 +253,7 @@ export function replaceFirstSuite(stage) {
       if (call.verb === 'list') return api.request(call, options);
       if (++sent > writes) return never;
       await api
-        .request(call, { signal: stage.plane.signal })
+        .request(call, { signal: bed.plane.signal })
         .finally(() => ++answered === writes && life.abort());
       return life.signal.aborted ? never : {};
     };
@@ -279,7 +278,7 @@ export function replaceFirstSuite(stage) {
       const scene = await sceneWith({ replicas: 2, startMs: 300 });
       await scene.pdb('web', 2, { minAvailable: 2 });
       await scene.addSpare();
-      await stage.plane.patch('Node', { name: scene.node }, { spec: { unschedulable: true } });
+      await bed.plane.patch('Node', { name: scene.node }, { spec: { unschedulable: true } });
       expect(await runUntilKilled(scene, writes)).toBe(false);
       expect(await runUntilKilled(scene, Infinity)).toBe(true);
       expect(fewestServing(scene.records('web'))).toBe(2);
