@@ -133,7 +133,9 @@ export interface Claim {
 }
 
 export function claimOf({ metadata, spec }: Stored<Generated.V1PersistentVolumeClaim>): Claim {
-  const shareable = spec?.accessModes?.some((mode) => mode.endsWith('Many')) ?? false;
+  const modes = spec?.accessModes ?? [];
+  // A disk that offers both ReadWriteOnce and ReadOnlyMany may be mounted for writing.
+  const shareable = modes.includes('ReadWriteMany') || modes.join() === 'ReadOnlyMany';
   return { name: metadata.name, volume: spec?.volumeName, shareable };
 }
 
