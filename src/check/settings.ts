@@ -24,8 +24,7 @@ export interface Limit extends Figure {
   fix: string;
 }
 
-export function spotLimit(platform: Platform | undefined, certain: boolean, why: string): Limit {
-  const notice = spotNoticeOn(platform);
+export function spotLimit(notice: Figure, certain: boolean, why: string): Limit {
   return { ...notice, source: `${notice.source}, ${why}`, certain, fix: 'keep it off spot machines' };
 }
 
@@ -36,7 +35,8 @@ export function limitsFromFlags(settings: Settings, labels: Record<string, strin
   if (nodeDeadlineMs !== undefined) {
     limits.push({ ...given(nodeDeadlineMs, '--node-deadline'), certain: true, fix: 'give the node longer' });
   }
-  if (spot && labels && matches(spot, labels)) limits.push(spotLimit(platform, true, 'by --spot'));
+  if (spot && labels && matches(spot, labels))
+    limits.push(spotLimit(spotNoticeOn(platform), true, 'by --spot'));
   return limits;
 }
 

@@ -39,6 +39,12 @@ describe('limits from flags', () => {
       WARNING,
     ],
     ['spot, for a DaemonSet', slow({ kind: 'DaemonSet' }), { spot: [] }, WARNING],
+    [
+      "GKE's share of the notice",
+      deployment({ grace: 20, pod: { nodeSelector: { 'cloud.google.com/gke-spot': 'true' } } }),
+      {},
+      ERROR,
+    ],
     ["GCP's shorter notice", deployment({ grace: 60 }), { spot: [], platform: 'gcp' }, ERROR],
     ['a hook with heartbeats', slow(), { hookTimeoutMs: 300_000 }, []],
     ['a hook with none', slow(), { hookTimeoutMs: 300_000, heartbeat: false }, ERROR],

@@ -1,8 +1,10 @@
+import { FIGURES } from '../../budget/figures.ts';
+import { spotNoticeOn } from '../../budget/limits.ts';
 import { highest } from '../collections.ts';
 import { limitsFromFlags, spotLimit, type Limit, type Settings } from '../settings.ts';
 import { SAFE_TO_EVICT } from './annotations.ts';
 import type { Manifests, Placement, Pool, Workload } from './model.ts';
-import { demandedSpot, KARPENTER_POOL, mayRunOn, refusesSpot, spotOfPool } from './placement.ts';
+import { demandedSpot, KARPENTER_POOL, mayRunOn, refusesSpot, spotOfPool, type Spot } from './placement.ts';
 
 /** Says which limits of the nodes apply to a workload, from the flags and from what was read. */
 export class NodeLimits {
@@ -54,16 +56,15 @@ export class NodeLimits {
   /** The limits of every pool that can run the pod may apply. The longest is certain, since no pool allows more. */
   #limitsAt(placement: Placement): Limit[] {
     const { platform } = this.#settings;
+    // Only GKE's labels name that platform, and its kubelet keeps half of the notice for itself.
+    const noticeOf = (spot: Spot) =>
+      spot.platform === 'gcp' ? FIGURES.gkeSpotGrace : spotNoticeOn(spot.platform ?? platform);
     const demand = demandedSpot(placement);
-    const asked = demand
-      ? [spotLimit(demand.platform ?? platform, true, 'since it asks for spot nodes')]
-      : [];
+    const asked = demand ? [spotLimit(noticeOf(demand), true, 'since it asks for spot nodes')] : [];
     const pools = this.#pools.filter((pool) => mayRunOn(placement, pool));
     const limitsByPool = pools.map((pool) => {
       const spot = refusesSpot(placement) ? undefined : spotOfPool(pool);
-      const notice = spot
-        ? [spotLimit(spot.platform ?? platform, spot.only, 'since it can land on spot nodes')]
-        : [];
+      const notice = spot ? [spotLimit(noticeOf(spot), spot.only, 'since it can land on spot nodes')] : [];
       return [...pool.limits, ...notice];
     });
     const possible = new Map(
