@@ -236,6 +236,18 @@ describe('at a full quota', () => {
     },
   );
 
+  test('a drain that comes after the refusal is not fought over its detached pod', async () => {
+    const manifest = web({ replicas: 3, startMs: 100 * SECOND, exitMs: 2 * SECOND });
+    const budget = pdb({ name: 'web', maxUnavailable: 1 });
+    const world = await simulate({ workloads: [[manifest, ['a', 'a', 'a']], [budget], quota(4)] });
+    world.drain('a');
+    await world.clock.advance(3 * SECOND);
+    const drain = world.drainWithLastcall('a');
+    await world.clock.advance(6 * MINUTE);
+    expect(world.events().filter((reason) => reason === 'MoveUndone').length).toBeLessThan(3);
+    expect([drain.progress().state, world.fewestReady, world.runs().length]).toEqual(['drained', 2, 6]);
+  });
+
   test('a lone pod whose hold runs out is down for no longer than without the guard', async () => {
     const downMs = [];
     for (const guarded of [false, true]) {
@@ -354,6 +366,16 @@ test.each([1, 6])(
     expectTidy(world);
   },
 );
+
+test("a drainer's retries do not have the guard undo a drain's slow move", async () => {
+  const budget = pdb({ name: 'web', minAvailable: 1 });
+  const world = await simulate({ workloads: [[web({ startMs: 6 * MINUTE }), ['a']], [budget]] });
+  world.drain('a');
+  await world.clock.advance(MINUTE);
+  const drain = world.drainWithLastcall('a');
+  await world.clock.advance(11 * MINUTE);
+  expect([drain.progress().state, world.fewestReady]).toEqual(['drained', 1]);
+});
 
 describe('a move that a drain has left', () => {
   async function left(options, spec) {

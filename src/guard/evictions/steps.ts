@@ -84,16 +84,19 @@ export function planSteps(state: StepsState): Step[] {
   });
 }
 
+/** A pod that was detached before its hold began is a drain's, and gets the drain's time. */
 function backOutAt(
   { view, workload, maxDelayMs, backingOut }: StepsState,
   { pod, hold, end }: MovingPod,
 ): number {
   if (hold && backingOut) return -Infinity;
+  const detachedAt = pod.detachment?.at ?? 0;
   // At a quota the pod has to be its ReplicaSet's when it goes, or that would not notice the room.
-  if (hold) return workload.replicaSets.some(isOverQuota) ? end - ADOPTION_MS : giveBackAt(end, maxDelayMs);
+  if (hold && hold.since <= detachedAt)
+    return workload.replicaSets.some(isOverQuota) ? end - ADOPTION_MS : giveBackAt(end, maxDelayMs);
   const node = view.node(pod.nodeName);
   const patienceMs = node?.going ? (node.hasAgent ? Infinity : DRAIN_PATIENCE_MS) : maxDelayMs;
-  return (pod.detachment?.at ?? 0) + patienceMs;
+  return detachedAt + patienceMs;
 }
 
 function movingStep(state: StepsState, move: MovingPod, verdict: Verdict): Step {

@@ -66,9 +66,7 @@ function giveBack(workload: Workload, { pod, pdb, outOfTime, stalled }: Departur
   // A PDB that counts replicas refuses every eviction while none of its pods has an owner.
   const uncounted = outOfTime && pdb?.expected === 0;
   // Its ReplicaSet would not notice the room that it leaves under the quota: see `surge`.
-  const unnoticed =
-    (outOfTime || stalled) &&
-    workload.replicaSets.some((set) => set.uid === pod.ownerUid && isOverQuota(set));
+  const unnoticed = (outOfTime || stalled) && isRefused(workload, pod);
   return workload.replicas === 0 || uncounted || unnoticed ? { do: 'reattach', detachment } : undefined;
 }
 
@@ -98,7 +96,14 @@ function surge(
   if (!state.overQuota || needsSurge(state.workload, departure))
     return detach(state, allowance, departure, stuck);
   const { detachment } = departure.pod;
-  return detachment && !state.workload.rollingOut ? { do: 'reattach', detachment } : undefined;
+  return detachment && !state.workload.rollingOut && isRefused(state.workload, departure.pod)
+    ? { do: 'reattach', detachment }
+    : undefined;
+}
+
+/** Whether a quota keeps the pod's ReplicaSet short at this moment. */
+function isRefused({ replicaSets }: Workload, { ownerUid }: Sibling): boolean {
+  return replicaSets.some((set) => set.uid === ownerUid && isOverQuota(set));
 }
 
 function detach(
