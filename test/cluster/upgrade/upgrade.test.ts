@@ -120,7 +120,7 @@ async function installRelease(more) {
 }
 
 /** Scales n1 in under load, calls `change` half-way, and expects the agents of `version` to finish the job. */
-async function scaleInDuring(change, version) {
+async function expectScaleInToSurvive(change, version) {
   const url = `http://${cluster.nodes[1].ip}:${NODE_PORT}`;
   await until(async () => (await post(url, { timeout: 2000 })).status === 200, PATIENCE);
   const load = startLoad(url, { clients: 4, pauseMs: 50 });
@@ -170,12 +170,15 @@ describe.each(Object.keys(MODES))('in the middle of a hold and a replacement, th
     // Tolerations of the user's own take the place of the DaemonSet's, which tolerate every taint.
     const tolerations = [{ key: 'dedicated', operator: 'Exists' }];
     const values = await installRelease({ ...MODES[mode](), tolerations, taintNode: true });
-    await scaleInDuring(() => inRelease(['upgrade', 'lastcall', CHART], values), manifest.version);
+    await expectScaleInToSurvive(() => inRelease(['upgrade', 'lastcall', CHART], values), manifest.version);
   });
 
   test('is upgraded with --reuse-values', async () => {
     await installRelease(MODES[mode]());
-    await scaleInDuring(() => inRelease(['upgrade', 'lastcall', CHART, '--reuse-values']), manifest.version);
+    await expectScaleInToSurvive(
+      () => inRelease(['upgrade', 'lastcall', CHART, '--reuse-values']),
+      manifest.version,
+    );
   });
 
   test('is rolled back', async () => {
@@ -184,6 +187,6 @@ describe.each(Object.keys(MODES))('in the middle of a hold and a replacement, th
     await runs(manifest.version);
     // The earlier agent must finish a replacement that it would not have started.
     expect((await kubectl('annotate', 'pods', '-l', 'app=api', 'lastcall/replace-first-')).code).toBe(0);
-    await scaleInDuring(() => inRelease(['rollback', 'lastcall']), RELEASE.version);
+    await expectScaleInToSurvive(() => inRelease(['rollback', 'lastcall']), RELEASE.version);
   });
 });
