@@ -31,7 +31,8 @@ export async function examineOwnMachine(
 
 function scheduled(object: string, { description, deadline, window }: Fact): Finding {
   const at = deadline ?? window?.start;
-  const message = at === undefined ? description : `${description}, at ${new Date(at).toISOString()}`;
+  const when = at === undefined ? '' : `, at ${new Date(at).toISOString()}`;
+  const message = `${description}${when}${when && deadline === undefined ? ' or later' : ''}`;
   return { rule: 'scheduled', severity: 'info', object, message, fix: 'check that the agent is running' };
 }
 
