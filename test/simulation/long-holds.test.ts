@@ -105,12 +105,13 @@ test('maintenance drains a day ahead, a tenth of the nodes at a time, and is und
 });
 
 test("a stall bypasses no PDB ahead of an Azure event's deadline, which no agent has put off", async () => {
-  const { clock, cloud, cluster, addMachine, startAgent } = createWorld(1, undefined, 'azure');
-  const [machine] = [addMachine(), addMachine()];
+  const world = createWorld(1, undefined, 'azure');
+  const { clock, cloud, cluster } = world;
+  const [machine] = [world.addMachine(), world.addMachine()];
   const app = { name: 'app', kind: 'StatefulSet', graceMs: 30 * SECOND, exitMs: SECOND };
   const pod = cluster.addPod(app, machine.node);
   cluster.setBudget(app, 0);
-  startAgent('a', { stallTimeoutMs: MINUTE, approves: true }, { machine });
+  world.startAgent('a', { stallTimeoutMs: MINUTE, approves: true }, { machine });
   const { notBefore } = cloud.schedule('Terminate', machine.id);
   await clock.advance(5 * MINUTE);
   expectAbout(notBefore - pod.sigtermAt, 40 * SECOND);

@@ -47,7 +47,7 @@ export class CommandHost implements Host {
 
   constructor(options: CommandHostOptions) {
     this.#options = options;
-    this.#record = options.recordFile?.read();
+    this.#record = options.recordFile?.read(options.clock.now());
     this.#needsUndo = this.#record !== undefined;
     this.#drainedBeforeRestart = recordIn(this.#record)?.outcome === 'drained';
   }

@@ -41,9 +41,9 @@ export class RecordFile {
   }
 
   /** A record from before the last boot is ignored, since the boot has started the service again. */
-  read(): string | undefined {
+  read(now: number): string | undefined {
     const writtenAt = statSync(this.#path, { throwIfNoEntry: false })?.mtimeMs ?? -Infinity;
-    const bootedAt = Date.now() - uptime() * SECOND;
+    const bootedAt = now - uptime() * SECOND;
     return writtenAt > bootedAt ? readFileSync(this.#path, 'utf8') : undefined;
   }
 

@@ -26,14 +26,15 @@ async function metadataCloud(name, cloud, { onTestFinished }) {
 /** `announce` gives notice of maintenance that is due, and returns what calls it off. */
 const CLOUDS = {
   async aws(context) {
-    const { cloud, aws, startAgent } = await cloudOf([ID], {}, context);
+    const bed = await cloudOf([ID], {}, context);
+    const { cloud, aws } = bed;
     const announce = () => {
       const event = cloud.ec2.scheduleMaintenance([ID], { start: Date.now() + 200_000 });
       return () => cloud.ec2.endMaintenance(event, 'vanished');
     };
     return {
       announce,
-      start: (args, env) => startAgent(['--metadata-url', aws.metadataUrl(ID), ...args], env),
+      start: (args, env) => bed.startAgent(['--metadata-url', aws.metadataUrl(ID), ...args], env),
     };
   },
   async azure(context) {
