@@ -20,12 +20,12 @@ agent:
 
 # With a queue the agent is one Deployment for the cluster. Without, it is a DaemonSet that reads instance metadata.
 queueURL: ''
-# Chooses the mode outright, for a QUEUE_URL that comes through extraEnv.
+# true chooses the Deployment and false the DaemonSet, whatever queueURL says. Set it if you pass QUEUE_URL through extraEnv.
 enableSqsTerminationDraining:
 
 # These are options of `lastcall agent`: docs/agent-options.md. Empty means the default given there.
-# files/agent-variables.yaml lists every value that is passed on.
-# aws, azure or gcp. If empty, each agent goes by its Node's providerID.
+# More options can be set than are shown here: files/agent-variables.yaml lists them all.
+# aws, azure or gcp. If empty, each agent detects the cloud from its Node's providerID.
 cloud: ''
 noApprove: false
 spotNotice:
@@ -65,11 +65,11 @@ serviceAccount:
 
 rbac:
   create: true
-  # Grants what starting a replacement before an eviction needs, which includes patching any pod.
-  # If empty, the Deployment gets it and the DaemonSet does not.
+  # Lets the agent start a pod's replacement before it evicts the pod. That needs permission to patch any pod.
+  # If empty, it is true for the Deployment, and false for the DaemonSet, whose token is on every node.
   replaceFirst:
 
-# A memory limit is raised to 128Mi (DaemonSet) or 256Mi (Deployment) if it is lower.
+# If you set a memory limit below 128Mi (DaemonSet) or 256Mi (Deployment), the chart raises it to that, which Node.js needs.
 resources:
   requests:
     cpu: 10m
@@ -94,7 +94,7 @@ securityContext:
   capabilities:
     drop: [ALL]
 
-# The liveness probe. The Deployment always has it; the DaemonSet, which shares its node's ports, if enableProbesServer is set.
+# The liveness probe. The Deployment always has it. The DaemonSet has it only with enableProbesServer, because it takes a port on each node.
 enableProbesServer: false
 probes:
   httpGet:
@@ -104,7 +104,7 @@ probes:
   periodSeconds: 5
   timeoutSeconds: 3
 
-# For the agent, `guard` and `gc`.
+# Serves Prometheus metrics from the agent, `guard` and `gc`.
 enablePrometheusServer: false
 prometheusServerPort: 9092
 # For the Prometheus Operator: a ServiceMonitor for the Deployment, a PodMonitor for the DaemonSet, and the alerts.
@@ -129,7 +129,7 @@ dashboard:
 
 # ---- The agent as a Deployment ----
 
-# A leader and a standby, which takes over when the node of the leader goes. They prefer different nodes and zones.
+# One replica is the leader. The other takes over when the leader's node goes. They prefer different nodes and zones.
 replicas: 2
 strategy: {}
 priorityClassName: system-cluster-critical
@@ -141,7 +141,7 @@ topologySpreadConstraints: []
 
 # `linux`, `windows` or both. For Windows, read docs/migrating-from-nth.md first.
 targetNodeOs: linux
-# A pod with a network of its own reaches instance metadata only where the hop limit is 2 or more.
+# Without the host's network, the agent can read instance metadata only if the instance's metadata hop limit is 2 or more.
 useHostNetwork: true
 # ClusterFirstWithHostNet if empty.
 dnsPolicy: ''
@@ -150,7 +150,8 @@ updateStrategy:
   rollingUpdate:
     maxUnavailable: 25%
 daemonsetPriorityClassName: system-node-critical
-# These three apply where nodeSelector, affinity and tolerations are empty.
+# daemonsetNodeSelector, daemonsetAffinity and daemonsetTolerations are each used only if the
+# matching nodeSelector, affinity or tolerations above is empty.
 daemonsetNodeSelector: {}
 # Fargate, hybrid and virtual nodes have no instance metadata.
 daemonsetAffinity:
@@ -160,7 +161,7 @@ daemonsetAffinity:
         - matchExpressions:
             - { key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate, hybrid] }
             - { key: type, operator: NotIn, values: [virtual-kubelet] }
-# Tolerations of your own get those for the agent's taints added.
+# If you set your own, the chart adds tolerations for the agent's taints, so that the agent can start on a node that is draining.
 daemonsetTolerations:
   - operator: Exists
 
@@ -171,14 +172,14 @@ guard:
   replicas: 2
   # A private GKE cluster lets the API server reach only this port and 443.
   port: 10250
-  # For a pod network that the API server cannot reach, such as an overlay on EKS. It needs another port.
+  # For a pod network that the API server cannot reach, such as an overlay on EKS. Change `port` too, since the kubelet has 10250.
   hostNetwork: false
-  # The longest that an eviction is held up. 5m if empty, which is also the most.
+  # The longest that the guard holds an eviction, up to 5m. 5m if empty.
   maxDelay:
   tls:
     # A kubernetes.io/tls Secret of your own. If empty, the guard issues and rotates its own certificate.
     secretName: ''
-    # The PEM of the authority behind that Secret. Or have cert-manager inject it, through webhookAnnotations.
+    # The CA that signed that certificate, as PEM. Or have cert-manager inject it, through webhookAnnotations.
     caBundle: ''
   webhookAnnotations: {}
   extraArgs: []
@@ -212,12 +213,12 @@ gc:
   nodeSelector: {}
   tolerations: []
 
-# ---- lastcall budget: keeps the shutdown budget in a ConfigMap, for envFrom ----
+# ---- lastcall budget: keeps the shutdown delay and grace period in a ConfigMap, which pods load with envFrom ----
 
 budget:
   enabled: false
   configMap: shutdown-budget
-  # The release's if empty.
+  # The ConfigMap's namespace. The release's namespace if empty.
   namespace: ''
   platform: ''
   loadBalancer: ''
