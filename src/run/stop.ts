@@ -1,5 +1,5 @@
-import { setMaxListeners } from 'node:events';
 import { formatDuration } from '../lib/time/duration.ts';
+import { childScope } from '../lib/time/wait.ts';
 import type { TimelineRecorder } from '../lib/timeline/timeline.ts';
 import { firstOf } from './first-of.ts';
 import { NO_PAUSE, planStop, worstCaseMs, type Pause, type Stage, type Step } from './plan.ts';
@@ -30,14 +30,13 @@ export class Stop {
   readonly #endAt: number;
   readonly #runners: Map<string, TaskRunner>;
   /** Ends the waits for balancers and the delays. */
-  readonly #cut: AbortSignal;
+  readonly #cut: AbortController;
 
   constructor(request: StopRequest, deps: Deps) {
     this.#request = request;
     this.#deps = deps;
     this.#endAt = deps.clock.monotonic() + (request.deadlineMs ?? Infinity);
-    this.#cut = AbortSignal.any([request.skipDelays, request.abandon]);
-    setMaxListeners(0, this.#cut);
+    this.#cut = childScope(request.abandon);
     const involved = request.runners.filter(
       ({ hasProcesses, task }) => hasProcesses || task.role === 'poststop',
     );
@@ -49,6 +48,16 @@ export class Stop {
   }
 
   async run(): Promise<void> {
+    const { skipDelays } = this.#request;
+    const cut = () => this.#cut.abort();
+    if (skipDelays.aborted) cut();
+    skipDelays.addEventListener('abort', cut);
+    await this.#followPlan();
+    skipDelays.removeEventListener('abort', cut);
+    cut();
+  }
+
+  async #followPlan(): Promise<void> {
     const { shutdownDelayMs, services, abandon } = this.#request;
     const runners = [...this.#runners.values()];
     // A task that has just crashed may be behind a proxy that still runs, so its services count too.
@@ -117,14 +126,14 @@ export class Stop {
       delayMs += Math.min(Math.max(Math.floor(dueAt - clock.monotonic()), 0), pause.delayCutMs ?? 0);
     }
     const serving = tasks.filter((runner) => runner.serving);
-    if (delayMs === 0 || serving.length === 0 || this.#cut.aborted) return;
+    if (delayMs === 0 || serving.length === 0 || this.#cut.signal.aborted) return;
 
     const end = this.#request.timeline.begin('delay', subject, WAITS.delay(pause));
     // A delay protects the tasks that still serve, so it ends with the last of them.
     const allExited = Promise.all(serving.map((runner) => runner.exited)).then(() => 'aborted');
     const cleared = pause.auto ? [Promise.all(services.map((it) => it.withdraw().cleared))] : [];
     const sooner = Promise.race([allExited, ...cleared]);
-    const over = firstOf(clock, delayMs, this.#cut, sooner);
+    const over = firstOf(clock, delayMs, this.#cut.signal, sooner);
     const length = `${pause.auto ? 'up to ' : ''}${formatDuration(delayMs)}`;
     log.info(`delay: ${length}${subject === GROUP ? '' : ` for ${subject}`}`);
     end((await over) === 'aborted' ? 'cut' : 'done');
@@ -135,7 +144,7 @@ export class Stop {
     const end = this.#request.timeline.begin('withdraw', name, WAITS.withdraw);
     const { answered } = registration.withdraw();
     this.#deps.log.info(`withdraw: ${name}`);
-    const worked = await firstOf(this.#deps.clock, limitMs, this.#cut, answered);
+    const worked = await firstOf(this.#deps.clock, limitMs, this.#cut.signal, answered);
     end(worked === true ? 'done' : worked === false ? 'failed' : 'cut');
   }
 }

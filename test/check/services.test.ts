@@ -83,7 +83,7 @@ describe('the waits of a group file are those that run would use', () => {
     ['a timeout variable', '', { LASTCALL_SHUTDOWN_TIMEOUT: '90s' }, '', 90],
     ['a deadline in the file and a variable', '', { LASTCALL_GRACE_PERIOD: '5s' }, 'deadline: 25s', 25],
     ['a deadline in the file and a flag', '--deadline 20s', {}, 'deadline: 25s', 20],
-  ];
+  ] as const;
 
   test.for(CASES)('with %s', async ([, flags, env, setting, seconds]) => {
     const cwd = scratchFolder();

@@ -9,7 +9,7 @@ import {
 import { tryParseDuration } from '../../../lib/time/duration.ts';
 import { deregistrationIn, readinessGateLabel, type TargetGroup } from './aws.ts';
 import type { Route, Service, TrafficPath } from './model.ts';
-import { TrafficIndex } from './traffic-index.ts';
+import type { TrafficIndex } from './traffic-index.ts';
 
 /** The part of a path that does not depend on the kind of balancer. */
 export type Destination = Pick<TrafficPath, 'description' | 'service' | 'targetPorts'>;
