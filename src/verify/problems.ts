@@ -20,8 +20,9 @@ const JUST_SENT_MS = 100;
 
 /** Names the causes of what was lost. There is at least one whenever a request failed or a process was killed. */
 export function findProblems(seen: ObservedStop, options: TrialOptions): Problem[] {
-  const finders = [notStopped, lostRequests, serverErrors, readinessStaysUp];
-  return finders.flatMap((find) => [...find(seen, options)]);
+  const ofServer = { ...options, name: options.server ?? options.name };
+  const finders = [lostRequests, serverErrors, readinessStaysUp];
+  return [...notStopped(seen, options), ...finders.flatMap((find) => [...find(seen, ofServer)])];
 }
 
 function* notStopped(seen: ObservedStop, options: TrialOptions): Generator<Problem> {

@@ -14,6 +14,8 @@ import { listeningAddress } from './target.ts';
 export interface TrialOptions {
   /** Of the command, for messages. */
   name: string;
+  /** What answers the requests, for messages, if that is not the command itself. */
+  server?: string;
   url: URL;
   readinessUrl?: URL;
   stopSignal: NodeJS.Signals;

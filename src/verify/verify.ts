@@ -8,6 +8,7 @@ import { whyNotRunnable } from '../run/preflight.ts';
 import { spawnGroup } from '../run/process-group.ts';
 import { openSinks } from '../run/sink.ts';
 import { Watchdog } from '../run/watchdog.ts';
+import { serverUnderRun } from './server-name.ts';
 import { runTrial } from './trial.ts';
 import { judge, type Verdict } from './verdict.ts';
 
@@ -35,7 +36,8 @@ export async function verify(
   const lateMs = options.late ?? usualLateMs;
   // The default grace period must not end while requests are still coming.
   const graceMs = options.grace ?? FIGURES.podGrace.ms + (lateMs >= FIGURES.podGrace.ms ? lateMs : 0);
-  const trial = { name, url, readinessUrl, stopSignal, lateMs, graceMs, startTimeoutMs };
+  const server = serverUnderRun(command);
+  const trial = { name, server, url, readinessUrl, stopSignal, lateMs, graceMs, startTimeoutMs };
 
   const sinks = openSinks(clock);
   const output = { prefix: `[${name}] `, stdout: sinks.stderr, stderr: sinks.stderr };

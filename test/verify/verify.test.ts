@@ -124,6 +124,14 @@ test.concurrent('the examples of the docs fail alone, and pass under run', async
   expect(await Promise.all([example('-- node'), example('lastcall run')])).toEqual([1, 0]);
 });
 
+test.concurrent('requests that a server cuts under run are blamed on that server', async ({ expect }) => {
+  const port = await freePort();
+  const fill = { 8080: `${port}`, 'node server.js': server('no-handler')(port).join(' ') };
+  const { stdout } = await runExample('docs/verify.md', 'lastcall run', { fill });
+  expect(stdout).toContain('node (under lastcall run) exits on SIGTERM with requests in flight');
+  expect(stdout).not.toContain('lastcall exits');
+});
+
 describe.concurrent('there is no verdict, and nothing is left running, when', () => {
   const silent = () => ['sh', '-c', 'sleep 600 & echo pid=$$ pid=$!; wait'];
   test.for([
