@@ -71,9 +71,9 @@ const [JOB, HOOK, NOTICE] = [SCRIPT.jobSteps * SCRIPT.jobStepMs, SCRIPT.hookTime
 );
 
 export const INTRODUCTION = `\
-Auto Scaling removes one of two machines under HTTP load. It has just begun a
-job of ${JOB}, its lifecycle hook times out after ${HOOK}, and the balancer takes ${NOTICE} to
-notice that it has gone. Processes and requests are real; AWS is a stand-in.`;
+Auto Scaling removes one of two machines under HTTP load. That machine has just
+begun a job of ${JOB}, its lifecycle hook times out after ${HOOK}, and the balancer needs
+${NOTICE} to notice the loss. Processes and requests are real; AWS is a stand-in.`;
 
 export const isHarmless = ({ requests, job, hook }: SceneOutcome): boolean =>
   requests.failed === 0 && job.fate === 'finished' && hook.outcome === 'CONTINUE';
