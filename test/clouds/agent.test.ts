@@ -6,6 +6,7 @@ import { systemClock } from '../../src/lib/time/clock.ts';
 import { startControlPlane } from '../beds/control-plane.ts';
 import { job, pod } from '../beds/kubelet-workloads.ts';
 import { startKubelet } from '../beds/kubelet.ts';
+import { startNodeFilter } from '../beds/node-filter.ts';
 import { runJob } from '../beds/nomad-jobs.ts';
 import { startNomad } from '../beds/nomad.ts';
 import { missing } from '../beds/programs.ts';
@@ -184,11 +185,16 @@ describe.skipIf(missing('kubernetes')).concurrent('on Kubernetes', () => {
     const node = `node-${bed.vm.replace('_', '-')}`;
     await kubelet.addNode({
       name: node,
+      labels: { bed: node },
       providerID: bed.cloud.vms.get(bed.vm).providerId,
       ...nodeOptions,
     });
     const namespace = await plane.namespace();
-    const where = ['--node-name', node, '--kubeconfig', plane.kubeconfig];
+    // Another test's node that is out would count against this one's maintenance.
+    const filter = await startNodeFilter(plane, `bed=${node}`);
+    context.onTestFinished(filter.close);
+    const kubeconfig = plane.writeKubeconfig(node, { token: plane.token }, { server: filter.url });
+    const where = ['--node-name', node, '--kubeconfig', kubeconfig];
     return {
       ...bed,
       node,
@@ -217,8 +223,11 @@ describe.skipIf(missing('kubernetes')).concurrent('on Kubernetes', () => {
     const hook = await startReceiver();
     const web = await bed.run(pod, { name: 'web', exitMs: 500 });
     const first = await bed.start(['--emit-kubernetes-events', '--webhook-url', hook.url]);
-    const work = await bed.run(job, { name: 'work', runMs: 5000 });
+    const work = await bed.run(job, { name: 'work', runMs: 600_000 });
     const event = cloud.schedule('Reboot', vm);
+    await until(() => web.endedAt);
+    expect(event.approved).toBeUndefined();
+    kubelet.exit(work);
     await until(() => event.approved);
     expect([web.exitCode, work.exitCode, work.sigtermAt]).toEqual([0, 0, undefined]);
     expect(event.approved.at).toBeGreaterThanOrEqual(Math.max(web.endedAt, work.endedAt));
