@@ -7,6 +7,8 @@ import type { AgentSettings } from './settings.ts';
 
 /** Short, because an agent on AWS has notices to read even while its scheduler is down. */
 const ASK_LIMIT_MS = 3 * SECOND;
+/** Where there is no firmware to ask next, giving up on a slow scheduler would mean a wrong guess. */
+const ONLY_SOURCE_LIMIT_MS = 20 * SECOND;
 
 export type AskScheduler = (settings: AgentSettings, signal: AbortSignal) => Promise<CloudName | undefined>;
 
@@ -16,11 +18,13 @@ export async function withCloud(
   { clock, askScheduler }: { clock: Clock; askScheduler: AskScheduler },
   signal: AbortSignal,
 ): Promise<AgentSettings> {
+  // Another address is most likely an emulator's, of which the firmware says nothing.
+  const trustsFirmware = settings.metadata.url === DEFAULT_METADATA_URL;
+  const limitMs = trustsFirmware ? ASK_LIMIT_MS : ONLY_SOURCE_LIMIT_MS;
   // If the scheduler cannot be reached, that is reported when the host is opened.
   const fromScheduler = () =>
-    withTimeout(clock, ASK_LIMIT_MS, signal, (bound) => askScheduler(settings, bound)).catch(() => undefined);
-  // Another address is most likely an emulator's, of which the firmware says nothing.
-  const fromFirmware = () => (settings.metadata.url === DEFAULT_METADATA_URL ? cloudOfFirmware() : undefined);
+    withTimeout(clock, limitMs, signal, (bound) => askScheduler(settings, bound)).catch(() => undefined);
+  const fromFirmware = () => (trustsFirmware ? cloudOfFirmware() : undefined);
   const cloud = settings.cloud ?? (await fromScheduler()) ?? fromFirmware() ?? 'aws';
 
   const { webhook } = settings;
