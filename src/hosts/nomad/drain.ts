@@ -70,7 +70,7 @@ export class NomadDrain implements Drain {
         unreplaced: this.#unreplaced,
       }),
       onStopped: (allocation) => this.#tracker.markForced(allocation),
-      onLook: (error) => this.#report('jobs', error),
+      onLook: (what, error) => this.#report(what, error),
     });
     this.#wakeup = new Wakeup(clock);
     this.#terms = this.#postedTerms = request.terms;

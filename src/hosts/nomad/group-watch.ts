@@ -24,7 +24,7 @@ export interface GroupWatchOptions {
   /** Called once Nomad has agreed to stop an allocation for lastcall. */
   onStopped: (allocation: Allocation) => void;
   /** Called after each look, with its error if it failed. */
-  onLook: (error?: unknown) => void;
+  onLook: (what: string, error: unknown) => void;
 }
 
 /** Follows one node's task groups across the cluster, and stops the allocations that the last resort calls for. */
@@ -32,14 +32,14 @@ export class GroupWatch {
   /** The scheduler's reason for each group that it has no room for. */
   unplaced: ReadonlyMap<string, string> = new Map();
   readonly #options: GroupWatchOptions;
-  readonly #wakeup: Wakeup;
+  readonly #wakeups: Record<'batch' | 'services', Wakeup>;
   readonly #migrated = new Set<string>();
   #pauseMs = FIRST_PAUSE_MS;
   #stalledAt: number | undefined;
 
   constructor(options: GroupWatchOptions) {
     this.#options = options;
-    this.#wakeup = new Wakeup(options.clock);
+    this.#wakeups = { batch: new Wakeup(options.clock), services: new Wakeup(options.clock) };
   }
 
   /** How many allocations of these groups have begun to move, from any node. */
@@ -50,33 +50,46 @@ export class GroupWatch {
   /** The terms or the allocations have changed. */
   review(): void {
     this.#pauseMs = FIRST_PAUSE_MS;
-    this.#wakeup.ring();
+    for (const wakeup of Object.values(this.#wakeups)) wakeup.ring();
   }
 
+  /** In two loops, so that no slow read of a job can make a stop of batch work late. */
   async run(signal: AbortSignal): Promise<void> {
-    const { clock, view, onLook } = this.#options;
+    await Promise.all([this.#keepStoppingBatchWork(signal), this.#keepFollowingServices(signal)]);
+  }
+
+  async #keepStoppingBatchWork(signal: AbortSignal): Promise<void> {
+    const { clock, view } = this.#options;
     while (!signal.aborted) {
-      const before = this.advances;
-      const results = await Promise.allSettled([this.#stopBatchWork(signal), this.#followServices(signal)]);
-      if (signal.aborted) return;
-      onLook(results.find((result) => result.status === 'rejected')?.reason);
       const { terms, forceAt, remaining } = view();
-      const dueInMs = running(remaining, 'batch').map(
-        (each) => batchStopTime(each, terms, forceAt) - clock.now(),
+      const batch = running(remaining, 'batch');
+      const stopAt = (allocation: Allocation) => batchStopTime(allocation, terms, forceAt);
+      const now = clock.now();
+      const due = batch.filter((each) => now >= stopAt(each));
+      await this.#look('batch', Promise.all(due.map((each) => this.#stop(each, signal))), signal);
+      const nextAt = Math.min(
+        ...batch.map((each) => (due.includes(each) ? clock.now() + FIRST_PAUSE_MS : stopAt(each))),
       );
-      const pauseMs = this.advances > before ? FIRST_PAUSE_MS : this.#pauseMs;
-      this.#pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS);
-      await this.#wakeup.wait(Math.min(pauseMs, ...dueInMs.filter((ms) => ms > 0)), signal);
+      await this.#wakeups.batch.wait(Math.max(nextAt - clock.now(), 0), signal);
     }
   }
 
-  async #stopBatchWork(signal: AbortSignal): Promise<void> {
-    const { clock, view } = this.#options;
-    const { terms, forceAt, remaining } = view();
-    const due = running(remaining, 'batch').filter(
-      (each) => clock.now() >= batchStopTime(each, terms, forceAt),
+  async #keepFollowingServices(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const before = this.advances;
+      await this.#look('services', this.#followServices(signal), signal);
+      const pauseMs = this.advances > before ? FIRST_PAUSE_MS : this.#pauseMs;
+      this.#pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS);
+      await this.#wakeups.services.wait(pauseMs, signal);
+    }
+  }
+
+  async #look(what: string, look: Promise<unknown>, signal: AbortSignal): Promise<void> {
+    const error = await look.then(
+      () => undefined,
+      (failure: unknown) => failure,
     );
-    await Promise.all(due.map((allocation) => this.#stop(allocation, signal)));
+    if (!signal.aborted) this.#options.onLook(what, error);
   }
 
   async #followServices(signal: AbortSignal): Promise<void> {
