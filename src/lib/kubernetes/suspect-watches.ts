@@ -14,7 +14,8 @@ export function endingSuspectWatches(api: Api): Api {
       const number = ++sent;
       const reply = api.request(request, options);
       reply.catch((error: unknown) => {
-        if (!(error instanceof TimeoutError)) return;
+        // A caller's own limit can be too short to say anything about the connection.
+        if (!(error instanceof TimeoutError) || options.signal.aborted) return;
         for (const [watch, heardAfter] of watches) if (heardAfter < number) watch.abort(error);
       });
       return reply;

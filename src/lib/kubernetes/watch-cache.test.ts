@@ -92,8 +92,10 @@ test('a request that gets no answer has the watches reopened that have been sile
   const { signal } = new AbortController();
   const opened = [];
   const client = new Client({
-    request: async ({ verb }) =>
-      verb === 'list' ? { metadata: { resourceVersion: '1' } } : withTimeout(clock, 5000, signal, aborted),
+    request: async ({ verb }, options) =>
+      verb === 'list'
+        ? { metadata: { resourceVersion: '1' } }
+        : withTimeout(clock, 5000, options.signal, aborted),
     async watch({ namespace }, listener, open) {
       opened.push(namespace);
       listener.onOpen();
@@ -105,7 +107,12 @@ test('a request that gets no answer has the watches reopened that have been sile
   });
   for (const namespace of ['silent', 'heard'])
     await new WatchCache({ client, clock, resource: PODS, namespace, project: (each) => each }).start(signal);
+  const impatient = withTimeout(clock, 500, signal, (bounded) =>
+    client.get(PODS, { name: 'a' }, { signal: bounded }),
+  );
+  impatient.catch(() => {});
   await clock.advance(1000);
+  expect(opened, "a caller's own limit does not count").toEqual(['silent', 'heard']);
   const unanswered = client.get(PODS, { name: 'a' }, { signal }).catch(({ message }) => message);
   await clock.advance(6000);
   expect([await unanswered, opened]).toEqual(['no answer within 5s', ['silent', 'heard', 'silent']]);
