@@ -1,5 +1,6 @@
 // Workloads that are not at rest when the drain comes. Bare numbers are seconds from the start.
 import { describe, expect, test } from 'vitest';
+import { DETACHED_LABEL } from '../../../src/hosts/kubernetes/drain/cluster/detachment.ts';
 import { ApiError } from '../../../src/lib/kubernetes/api-error.ts';
 import { deployment, job, pdb, statefulSet } from '../../beds/kubelet-workloads.ts';
 import { openPool } from './pool.ts';
@@ -79,6 +80,22 @@ describe('replicas that share a ReadWriteOnce volume', () => {
     await pool.advance(60);
     expect([pool.stopsOf('web').length, pool.extremesOf('web').fewestReady]).toEqual([2, 1]);
   });
+});
+
+test('a pod that is given back, and that nothing adopts, is waited for five minutes only', async () => {
+  const pool = openPool(1);
+  pool.establish(deployment({ name: 'web', replicas: 1, startMs: FOR_EVER_MS }), ['old-0']);
+  const { api } = pool.kubernetes;
+  const { name, labels } = structuredClone(api.all('pods')[0].metadata);
+  const drain = pool.drain();
+  await pool.advance(5);
+  for (const plural of ['deployments', 'replicasets'])
+    for (const object of api.all(plural)) api.remove(plural, object.metadata.name);
+  api.merge('pods', name, { metadata: { labels: { ...labels, [DETACHED_LABEL]: null }, annotations: null } });
+  await pool.advance(290);
+  expect(pool.stopsOf('web')).toEqual([]);
+  await pool.advance(60);
+  expect([pool.stopsOf('web').length, drain.isDone()]).toEqual([1, true]);
 });
 
 describe('at a full quota', () => {

@@ -35,7 +35,8 @@ export class PodLog {
     }
     for (const { uid, detachment } of pods) {
       const history = this.history.get(uid);
-      if (history && detachment) history.wasDetached = true;
+      if (history && detachment) Object.assign(history, { wasDetached: true, givenBackAt: undefined });
+      else if (history?.wasDetached) history.givenBackAt ??= now;
       const isOverdue = now >= (history?.detachingUntil ?? Infinity);
       if (history?.detaching && (detachment || isOverdue)) {
         Object.assign(history, { detaching: undefined, detachingUntil: undefined });

@@ -48,6 +48,8 @@ export interface PodHistory {
   /** After this, the patch is taken to have been undone by somebody else. */
   detachingUntil?: number;
   wasDetached?: boolean;
+  /** When it was first seen to be detached no longer. */
+  givenBackAt?: number;
   /** By this drain. */
   reattached?: boolean;
   /** Why it cannot be detached. */

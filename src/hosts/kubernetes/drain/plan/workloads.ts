@@ -3,7 +3,7 @@ import { subjectOf, type DrainPod } from '../cluster/pod.ts';
 import { firstUnknown, type Seen } from '../cluster/view.ts';
 import type { Spending } from './eviction.ts';
 import { pacedStep } from './paced.ts';
-import { paceUntil } from './patience.ts';
+import { paceUntil, patientUntil } from './patience.ts';
 import {
   graceOf,
   historyOf,
@@ -72,9 +72,12 @@ export function stoppingWait(state: DrainState, pod: DrainPod): Wait | undefined
 
 /** A pod that anyone has given back has no owner for a moment, and would be evicted with no pacing. */
 function adoptionWait(state: DrainState, pod: DrainPod): Wait | undefined {
-  if (pod.ownerUid !== undefined || pod.hash === undefined || !historyOf(state, pod).wasDetached)
-    return undefined;
-  return podWait(pod, 'replacement', 'going back to its ReplicaSet', { moving: true });
+  const { givenBackAt } = historyOf(state, pod);
+  if (pod.ownerUid !== undefined || pod.hash === undefined || givenBackAt === undefined) return undefined;
+  // Its ReplicaSet may have been deleted meanwhile.
+  const until = patientUntil(state, givenBackAt);
+  if (state.now >= until) return undefined;
+  return podWait(pod, 'replacement', 'going back to its ReplicaSet', { moving: true, until });
 }
 
 /** What the policy will not lose. */
