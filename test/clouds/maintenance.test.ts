@@ -30,7 +30,12 @@ async function startAgent(StandIn, open, workloads, nodeOptions) {
   const base = { client: new Client(cluster), clock, log: recordingLogger(clock) };
   const own = { name: 'a', instanceId: vm };
   const host = new KubernetesHost({ ...base, own, marks: {}, drainer: new Drainer(base) });
-  const settings = { tries: 1, wanted: new Set(['maintenance']), approves: true, bootedAt: 0 };
+  const settings = {
+    tries: 1,
+    wanted: new Set(['maintenance', 'scale-in', 'spot']),
+    approves: true,
+    bootedAt: 0,
+  };
   void open({ ...base, ...settings, server: cloud.serverOf(vm) }, signal).then((adapter) =>
     new Coordinator({ ...base, host, cloud: adapter, policy: DEFAULT_POLICY, onEvent() {} }).run(signal),
   );
@@ -51,6 +56,17 @@ test("Azure's maintenance is approved only once the daemons could ship the last 
   await clock.advance(2 * MINUTE);
   expect(Math.round((event.approved.at - runOf('report').endedAt) / SECOND)).toBe(5);
   expect(runOf('logs').sigtermAt).toBeUndefined();
+});
+
+test('a delete is not approved ahead of a preemption, so daemons keep their last seconds', async () => {
+  const { clock, cloud, vm, runOf } = await startAgent(AzureStandIn, openAzure, [
+    job({ name: 'report', runMs: HOUR }),
+  ]);
+  const event = cloud.schedule('Terminate', vm);
+  await clock.advance(10 * SECOND);
+  cloud.schedule('Preempt', vm);
+  await clock.advance(20 * SECOND);
+  expect([runOf('report').endedAt > 0, event.approved]).toEqual([true, undefined]);
 });
 
 test('on Azure a pod that can run nowhere else goes last, just before the approval', async () => {

@@ -53,8 +53,9 @@ export class Approval implements Hold {
 
   async release(outcome: DrainOutcome, signal: AbortSignal): Promise<void> {
     const { clock, emit } = this.#options;
-    // What still runs keeps all the time that Azure gives it.
-    if (outcome !== 'drained') for (const [{ id }] of this.#waiting()) this.#declined.add(id);
+    // What still runs keeps all the time that Azure gives it. So do daemons, in the seconds before a preemption.
+    if (outcome !== 'drained' || this.#events.isPreempted)
+      for (const [{ id }] of this.#waiting()) this.#declined.add(id);
     const onFailure = (error: unknown) => emit({ type: 'failed', step: 'release', error });
     await retry(clock, { signal, onFailure, backoff: BACKOFF }, async () => {
       for (const [{ id }, { EventId }] of this.#waiting()) {

@@ -57,6 +57,10 @@ export class ScheduledEvents implements MetadataItem {
     return this.#listed ? this.#listed.get(noticeId) : 'unread';
   }
 
+  get isPreempted(): boolean {
+    return [...(this.#listed?.values() ?? [])].some(({ EventType }) => EventType === 'Preempt');
+  }
+
   async read(inForce: readonly Notice[], signal: AbortSignal): Promise<Fact[]> {
     const { metadata, instanceId, clock, log } = this.#options;
     const isOurs = (name: string) => name.toLowerCase() === instanceId.toLowerCase();
