@@ -89,6 +89,18 @@ describe('evicting', () => {
     expect(sim.warnings()).toEqual([expect.stringContaining('it is pinned to the node')]);
   });
 
+  test('a pod that came back only because the cordon was late is not taken for pinned', async () => {
+    const sim = simulate();
+    sim.deployment('web', { landsOn: NODE, exitMs: 100 });
+    const drain = sim.start();
+    await sim.advance(5);
+    sim.cluster.api.merge('nodes', NODE, { spec: { unschedulable: true } });
+    sim.addNode({ name: 'new', labels: { pool: NODE } });
+    await sim.advance(60);
+    const running = sim.lives().filter(({ sigtermAt }) => sigtermAt === undefined);
+    expect([drain.progress().state, running.map(({ node }) => node)]).toEqual(['drained', ['new']]);
+  });
+
   test('on a node that somebody has uncordoned, pods go ever more slowly and it is not called drained', async () => {
     const sim = simulate();
     sim.deployment('pinned', { landsOn: NODE, exitMs: 100 });

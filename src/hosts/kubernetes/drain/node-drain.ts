@@ -44,6 +44,7 @@ export class NodeDrain implements Drain {
   readonly #reporter: Reporter;
   #milestones: Milestones = {};
   #unreachableSince: number | undefined;
+  #cordonedSince: number | undefined;
   #progress = STARTING;
   #cancelTimer: (() => void) | undefined;
 
@@ -139,6 +140,10 @@ export class NodeDrain implements Drain {
     if (pods.state === 'known') this.#pods.update(pods.items, now);
     const node = this.terms.machineGoing ? cluster.node(nodeName).items[0] : undefined;
     this.#unreachableSince = node?.unreachable ? (this.#unreachableSince ?? now) : undefined;
+    if (this.#pods.hasComebacks)
+      this.#cordonedSince = cluster.node(nodeName).items[0]?.cordoned
+        ? (this.#cordonedSince ?? now)
+        : undefined;
     return {
       now,
       nodeName,
@@ -148,6 +153,7 @@ export class NodeDrain implements Drain {
       history: this.#pods.history,
       verdicts: new Map(),
       unreachableSince: this.#unreachableSince,
+      cordonedSince: this.#cordonedSince,
       loadBalancers: this.#loadBalancers(),
       milestones: this.#milestones,
     };

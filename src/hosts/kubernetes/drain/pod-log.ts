@@ -52,6 +52,10 @@ export class PodLog {
     }
   }
 
+  get hasComebacks(): boolean {
+    return [...this.history.values()].some(({ comeback }) => comeback);
+  }
+
   awaits(pod: DrainPod): void {
     this.#awaited.add(pod.uid);
   }

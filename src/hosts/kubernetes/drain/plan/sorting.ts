@@ -1,5 +1,6 @@
 import { tolerates } from '../../../../lib/kubernetes/pods.ts';
 import { matches } from '../../../../lib/kubernetes/selector.ts';
+import { SECOND } from '../../../../lib/time/duration.ts';
 import { CORDON, type DrainPod } from '../cluster/pod.ts';
 import { servesElsewhere } from './siblings.ts';
 import { historyOf, type DrainState, type Left } from './state.ts';
@@ -43,15 +44,15 @@ function reasonToLeave(state: DrainState, pod: DrainPod): Omit<Left, 'pod'> | un
   if (state.now >= (pod.dueGoneAt ?? Infinity) + skipOverdueMs) {
     return { reason: 'it has been terminating for too long to wait', notable: true };
   }
-  const comebacks = historyOf(state, pod).comeback?.nth ?? 0;
+  const { nth: comebacks = 0, at: cameBackAt = 0 } = historyOf(state, pod).comeback ?? {};
   if (comebacks >= COMEBACKS && tolerates(pod, CORDON)) {
     return {
       reason: 'it tolerates the cordon, and came straight back each time it was evicted',
       notable: true,
     };
   }
-  // The latest of these arrived after a pause, by when the scheduler had seen the cordon.
-  if (comebacks > COMEBACKS + 1 && state.cluster.node(state.nodeName).items[0]?.cordoned) {
+  // The scheduler takes a moment to see a cordon, and the cordon itself can be late.
+  if (comebacks > COMEBACKS + 1 && cameBackAt >= (state.cordonedSince ?? Infinity) + SECOND) {
     return {
       reason: 'it is pinned to the node, and came straight back each time it was evicted',
       notable: true,

@@ -23,6 +23,8 @@ export interface DrainState {
   loadBalancers?: LoadBalancerState;
   /** When this drain first saw that the node is unreachable, if it still is. */
   unreachableSince?: number;
+  /** When this drain first saw the cordon. It looks only once a pod has come back. */
+  cordonedSince?: number;
   /** Those of the previous plan. */
   milestones: Milestones;
 }
