@@ -114,7 +114,7 @@ const Upcoming = z.union([
   }),
 ]);
 
-function upcomingMaintenance({ metadata }: ItemOptions): MetadataItem {
+function upcomingMaintenance({ metadata, bootedAt }: ItemOptions): MetadataItem {
   const name = 'upcoming-maintenance';
   return {
     ...named(name),
@@ -125,7 +125,8 @@ function upcomingMaintenance({ metadata }: ItemOptions): MetadataItem {
       // This key also answers 503 for as long as it has nothing to say.
       if (reply.status === 503) return reply.body.includes('no notifications') ? [] : undefined;
       const window = windowOf(valueOf(name, reply) ?? 'NONE');
-      if (!window) return [];
+      // The key may go on listing the window in which the VM was stopped.
+      if (!window || bootedAt >= window.start) return [];
       // Any other VM is migrated while it runs.
       if ((await metadata.text('instance/scheduling/on-host-maintenance', signal)) !== 'TERMINATE') return [];
       const description = 'Compute Engine has scheduled host maintenance, which will stop the VM';

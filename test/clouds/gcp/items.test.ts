@@ -153,6 +153,16 @@ describe('upcoming maintenance', () => {
     expect([delivered.map(({ cancelled }) => cancelled), failures]).toEqual([[undefined, true], []]);
   });
 
+  test.for([
+    [-MINUTE, 0],
+    [-HOUR, 1],
+  ])('in a window that is open, with a boot at %i ms, gives %i notices', async ([bootMs, count]) => {
+    const { clock, cloud, vm, run, delivered } = gcpScene();
+    cloud.announceMaintenance(vm, { start: clock.now() - 2 * MINUTE });
+    await run({ bootedAt: clock.now() + bootMs });
+    expect(delivered).toHaveLength(count);
+  });
+
   test('that is moved gives the new notice before it cancels the old, and any other 503 changes nothing', async () => {
     const { clock, cloud, vm, run, delivered } = gcpScene();
     cloud.announceMaintenance(vm, { start: clock.now() + HOUR });
