@@ -25,7 +25,7 @@ const main = { ...nth.main, ...own({
   'nomad-address': { kind: kind.word('URL'), help: "Drain Nomad nodes, not Kubernetes nodes: all of them with a queue, or else this machine's" },
   'hook-name': { kind: kind.names, help: "The lifecycle hook to hold and complete; repeat it or use commas for several. With a queue or on a plain VM, it is not needed if the hook is named lastcall, sends to the queue, or is the group's only one and has no notification target" },
   'stall-timeout': { kind: kind.positiveDuration, fallback: formatDuration(DEFAULT_POLICY.stallTimeoutMs), help: "Bypass PodDisruptionBudgets, one pod at a time, once a drain has made no progress for this long (at least the hook's timeout)" },
-  'no-last-resort': { ...off, help: "Never bypass a PodDisruptionBudget, give Nomad a deadline or kill a plain VM's command: hold the machine until its real deadline instead" },
+  'no-last-resort': { ...off, help: "Never bypass a PodDisruptionBudget, never give Nomad a deadline, and never kill a plain VM's command: hold the machine until its real deadline instead" },
   'no-replace-first': { ...off, help: "Evict a Deployment's pods without starting their replacements first, unless a pod's annotation asks for that" },
 }) };
 
