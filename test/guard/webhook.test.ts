@@ -69,9 +69,11 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
       await scene.deploy({ startMs: 1000 });
       await scene.addSpare();
       const { code, stderr } = await scene.drain().exited;
-      await until(() => scene.runs()[1]?.readyAt);
+      expect(code, stderr).toBe(0);
+      const what = () => `a replacement among ${JSON.stringify(scene.runs())}\n${stderr}\n${bed.log()}`;
+      await until(() => scene.runs()[1]?.readyAt, { what });
       const [old, replacement, ...others] = scene.runs();
-      expect([code, others, await scene.ownerless()]).toEqual([0, [], []]);
+      expect([others, await scene.ownerless()]).toEqual([[], []]);
       expect(old.sigtermAt >= replacement.readyAt).toBe(guarded);
       expect(/lastcall guard: a replacement in Deployment .*\/web is being started/.test(stderr)).toBe(
         guarded,
