@@ -69,7 +69,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
       await scene.deploy({ startMs: 1000 });
       await scene.addSpare();
       const { code, stderr } = await scene.drain().exited;
-      expect(code, stderr).toBe(0);
+      expect(code === 0 ? 0 : stderr).toBe(0);
       const what = () => `a replacement among ${JSON.stringify(scene.runs())}\n${stderr}\n${bed.log()}`;
       await until(() => scene.runs()[1]?.readyAt, { what });
       const [old, replacement, ...others] = scene.runs();
