@@ -9,8 +9,9 @@ import type { Host } from '../../core/host.ts';
 import type { NoticeSource } from '../../core/notice.ts';
 import { noticesIn } from '../../core/record.ts';
 import { sinceBoot } from '../../hosts/command/boot.ts';
+import { bootTime } from '../../lib/time/boot-time.ts';
 import { systemClock as clock } from '../../lib/time/clock.ts';
-import { bootTime, type CloudAccess, type Deps } from './deps.ts';
+import type { CloudAccess, Deps } from './deps.ts';
 
 interface Reached {
   /** Absent where the agent needs no credentials. */
@@ -103,7 +104,7 @@ async function openMetadata({ settings, log, announcer, signal }: Deps): Promise
         announcer.onPoll(monitorOf({ source: 'metadata', kind }), error);
       },
     });
-    return [settings.mode.host === 'command' ? sinceBoot(source, bootTime(), log) : source];
+    return [settings.mode.host === 'command' ? sinceBoot(source, bootTime(clock), log) : source];
   };
   const reached = { instanceId, sourcesFor, findMachine: ownMachine(identity) };
   if (settings.mode.host !== 'command' && settings.policy.hookNames.length === 0) return reached;

@@ -1,4 +1,3 @@
-import { uptime } from 'node:os';
 import type { Announcer } from '../../announce/announcer.ts';
 import type { Cloud } from '../../core/cloud.ts';
 import type { Host } from '../../core/host.ts';
@@ -6,8 +5,6 @@ import type { Cloud as AwsAccess } from '../../doctor/setup.ts';
 import type { Balancers } from '../../hosts/kubernetes/drain/traffic/targets.ts';
 import type { Leadership } from '../../hosts/kubernetes/leadership.ts';
 import type { Logger } from '../../lib/telemetry/logger.ts';
-import { systemClock } from '../../lib/time/clock.ts';
-import { SECOND } from '../../lib/time/duration.ts';
 import type { Connection } from '../kubernetes.ts';
 import type { AgentSettings } from '../../agent/settings.ts';
 
@@ -40,8 +37,4 @@ export interface OpenHost {
   cluster?: Connection;
   /** Where agents share the work through a Lease. */
   leadership?: Leadership;
-}
-
-export function bootTime(): number {
-  return systemClock.now() - uptime() * SECOND;
 }

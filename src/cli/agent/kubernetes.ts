@@ -3,9 +3,10 @@ import { hostname } from 'node:os';
 import { Drainer } from '../../hosts/kubernetes/drain/drainer.ts';
 import { KubernetesHost } from '../../hosts/kubernetes/host.ts';
 import { Leadership } from '../../hosts/kubernetes/leadership.ts';
+import { bootTime } from '../../lib/time/boot-time.ts';
 import { systemClock as clock } from '../../lib/time/clock.ts';
 import { connect } from '../kubernetes.ts';
-import { bootTime, type CloudAccess, type Deps, type OpenHost } from './deps.ts';
+import type { CloudAccess, Deps, OpenHost } from './deps.ts';
 
 /** With `own`, looks after that one node. Without it, after the whole cluster, under a Lease. */
 export async function openKubernetesHost(
@@ -39,7 +40,7 @@ export async function openKubernetesHost(
   });
   const isInCharge = () => leadership?.leading ?? true;
   if (!dryRun) void drainer.keepSettlingDetachedPods({ nodeName: own?.name, isInCharge }, signal);
-  const bootedAt = own && !dryRun ? bootTime() : undefined;
+  const bootedAt = own && !dryRun ? bootTime(clock) : undefined;
   const host = new KubernetesHost({ client, clock, log, own, cloud: cloud.id, bootedAt, marks, drainer });
   return { host, cluster, leadership };
 }

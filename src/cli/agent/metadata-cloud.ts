@@ -4,8 +4,9 @@ import type { Host } from '../../core/host.ts';
 import { noticesIn } from '../../core/record.ts';
 import { sinceBoot } from '../../hosts/command/boot.ts';
 import { metadataServer } from '../../lib/http/metadata-server.ts';
+import { bootTime } from '../../lib/time/boot-time.ts';
 import { systemClock as clock } from '../../lib/time/clock.ts';
-import { bootTime, type CloudAccess, type Deps } from './deps.ts';
+import type { CloudAccess, Deps } from './deps.ts';
 import type { AgentSettings } from '../../agent/settings.ts';
 
 export async function openMetadataCloud({ settings, log, announcer, signal }: Deps): Promise<CloudAccess> {
@@ -21,7 +22,7 @@ export async function openMetadataCloud({ settings, log, announcer, signal }: De
     nomadAttribute: machine.nomadAttribute,
     adapter(opened) {
       host = opened;
-      const forPlainVm = sources.map((source) => sinceBoot(source, bootTime(), log));
+      const forPlainVm = sources.map((source) => sinceBoot(source, bootTime(clock), log));
       return Promise.resolve({ ...cloud, sources: settings.mode.host === 'command' ? forPlainVm : sources });
     },
   };
@@ -36,7 +37,7 @@ export async function reachMetadataCloud(
   const switches = { spot: metadata.spot, maintenance: metadata.maintenance, 'scale-in': metadata.scaleIn };
   const wanted = new Set((['spot', 'maintenance', 'scale-in'] as const).filter((kind) => switches[kind]));
   const server = metadataServer(clock, metadata.url);
-  const options = { ...agent, ...metadata, clock, server, wanted, bootedAt: bootTime() };
+  const options = { ...agent, ...metadata, clock, server, wanted, bootedAt: bootTime(clock) };
   if (cloud === 'azure') return (await import('../../clouds/azure/cloud.ts')).openAzure(options, signal);
   return (await import('../../clouds/gcp/cloud.ts')).openGcp(options, signal);
 }

@@ -2,6 +2,7 @@ import type { Logger } from '../../lib/telemetry/logger.ts';
 import type { Drain, DrainProgress, DrainRequest, Host, HostNode, NodeUpdate } from '../../core/host.ts';
 import { recordIn } from '../../core/record.ts';
 import { messageOf } from '../../lib/errors/errors.ts';
+import { bootTime } from '../../lib/time/boot-time.ts';
 import type { Clock } from '../../lib/time/clock.ts';
 import { spawnGroup } from '../../run/process-group.ts';
 import { CommandDrain } from './drain.ts';
@@ -47,7 +48,7 @@ export class CommandHost implements Host {
 
   constructor(options: CommandHostOptions) {
     this.#options = options;
-    this.#record = options.recordFile?.read(options.clock.now());
+    this.#record = options.recordFile?.read(bootTime(options.clock));
     this.#needsUndo = this.#record !== undefined;
     this.#drainedBeforeRestart = recordIn(this.#record)?.outcome === 'drained';
   }

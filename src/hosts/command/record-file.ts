@@ -9,10 +9,8 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { uptime } from 'node:os';
 import { join } from 'node:path';
 import { messageOf, UsageError } from '../../lib/errors/errors.ts';
-import { SECOND } from '../../lib/time/duration.ts';
 
 /** Not the temporary folder, where any user could plant a record that makes the agent run its command. */
 const DEFAULT_FOLDER = '/run/lastcall';
@@ -41,9 +39,8 @@ export class RecordFile {
   }
 
   /** A record from before the last boot is ignored, since the boot has started the service again. */
-  read(now: number): string | undefined {
+  read(bootedAt: number): string | undefined {
     const writtenAt = statSync(this.#path, { throwIfNoEntry: false })?.mtimeMs ?? -Infinity;
-    const bootedAt = now - uptime() * SECOND;
     return writtenAt > bootedAt ? readFileSync(this.#path, 'utf8') : undefined;
   }
 
