@@ -9,7 +9,7 @@ import { issue } from '../../src/guard/certificate/issue.ts';
 import { isReady } from '../../src/lib/kubernetes/pods.ts';
 import { HOUR } from '../../src/lib/time/duration.ts';
 import { startControlPlane } from '../beds/control-plane.ts';
-import { deployment } from '../beds/kubelet-workloads.ts';
+import { deployment, pod } from '../beds/kubelet-workloads.ts';
 import { startKubelet } from '../beds/kubelet.ts';
 import { CHART, helm } from '../deploy/chart.ts';
 import { BIN, freePort, scratchFolder, start, until } from '../support/processes.ts';
@@ -104,15 +104,21 @@ export async function openGuardBed(planeOptions) {
     await plane.patch('Namespace', { name: namespace }, { metadata });
     await kubelet.addNode({ name: node, labels: { scene: namespace } });
     const pods = (app) => plane.list('Pod', { namespace, labelSelector: app && `app=${app}` });
+    // Or the scheduler could choose a node that another test is draining.
+    const pinned = ({ podSpec, ...options }) => ({
+      namespace,
+      podSpec: { nodeSelector: { scene: namespace }, ...podSpec },
+      ...options,
+    });
     return {
       namespace,
       node,
       pods,
       addSpare: () => kubelet.addNode({ name: spare, labels: { scene: namespace } }),
+      addPod: (options) => plane.create(pod(pinned(options))),
       /** Resolves to its pods once they are Ready. */
       async deploy({ name = 'web', replicas: count = 1, ...options } = {}) {
-        const podSpec = { nodeSelector: { scene: namespace } };
-        await plane.create(deployment({ name, namespace, replicas: count, podSpec, ...options }));
+        await plane.create(deployment(pinned({ name, replicas: count, ...options })));
         await until(
           async () => (await plane.get('Deployment', name, namespace)).status.readyReplicas === count,
         );
@@ -121,7 +127,7 @@ export async function openGuardBed(planeOptions) {
       drain: (...args) => plane.kubectl(['drain', node, '--ignore-daemonsets', ...args]),
       cordon: () => plane.patch('Node', { name: node }, { spec: { unschedulable: true } }),
       runs: () => kubelet.records.filter((record) => record.namespace === namespace),
-      ownerless: async () => (await pods()).filter((pod) => !pod.metadata.ownerReferences?.length),
+      ownerless: async () => (await pods()).filter(({ metadata: own }) => !own.ownerReferences?.length),
       events: async () =>
         (await plane.list('Event', { namespace })).filter(
           ({ source }) => source.component === 'lastcall-guard',

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { openAgentBed } from '../cli/agent/bed.ts';
-import { job, pod } from '../beds/kubelet-workloads.ts';
+import { job } from '../beds/kubelet-workloads.ts';
 import { missing, program } from '../beds/programs.ts';
 import { CHART } from '../deploy/chart.ts';
 import { freePort, scratchFolder, start, startLastcall, until } from '../support/processes.ts';
@@ -54,7 +54,7 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool'))(
         async () => {
           // A quantile is a number only once something has happened between two scrapes.
           const options = { name: `round-${round++}`, namespace: scene.namespace };
-          await bed.plane.createAll([pod(options), job({ ...options, node: scene.node })]);
+          await Promise.all([scene.addPod(options), bed.plane.create(job({ ...options, node: scene.node }))]);
           for (const expression of pending) {
             const series = await query(expression);
             if (series.some(({ value }) => Number.isFinite(Number(value[1])))) pending.delete(expression);

@@ -130,7 +130,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('the guard, as it comes and goes'
     await bed.setWebhooks(() => ({ timeoutSeconds: 1 }));
     await breakGuard();
     await until(async () => (await reach(scene.namespace)) === expected);
-    expect((await plane.create(pod({ name: 'new', namespace: scene.namespace }))).metadata.uid).toBeDefined();
+    expect((await scene.addPod({ name: 'new' })).metadata.uid).toBeDefined();
     expect(await scene.drain('--force', '--timeout=60s').exited).toMatchObject({ code: 0 });
     await bed.setWebhooks(() => ({ timeoutSeconds: 5 }));
   });

@@ -269,9 +269,7 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
         ],
       };
       const annotations = { 'lastcall/shutdown-delay': '7s' };
-      const { spec } = await plane.create(
-        pod({ name: 'web', namespace: scene.namespace, podSpec, annotations }),
-      );
+      const { spec } = await scene.addPod({ name: 'web', podSpec, annotations });
       expect([...spec.initContainers, ...spec.containers].map(({ lifecycle }) => lifecycle)).toEqual([
         undefined,
         { postStart: hook, preStop: { sleep: { seconds: 7 } } },

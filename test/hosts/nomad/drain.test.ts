@@ -62,7 +62,7 @@ describe.skipIf(missing('nomad')).concurrent('lastcall drain on Nomad, with ACLs
   test("--timeout names the blocker, and stops Nomad's drain", async () => {
     const node = await nomad.addClient();
     await runJob(nomad, { name: 'report', node, type: 'batch' });
-    const { code, stderr } = await drain([node.name, '--timeout', '5s']);
+    const { code, stderr } = await drain([node.name, '--timeout', '20s']);
     expect(code).toBe(1);
     expect(stderr).toMatch(/--timeout ran out.*\n +allocation default\/report\.group\[0\].*batch work/);
     expect(stderr).toContain('with --undo');
