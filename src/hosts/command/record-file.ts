@@ -1,16 +1,8 @@
 import { createHash } from 'node:crypto';
-import {
-  accessSync,
-  constants,
-  mkdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { accessSync, constants, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, UsageError } from '../../lib/errors/errors.ts';
+import { replaceFile } from '../../lib/files/replace.ts';
 
 /** Not the temporary folder, where any user could plant a record that makes the agent run its command. */
 const DEFAULT_FOLDER = '/run/lastcall';
@@ -47,7 +39,6 @@ export class RecordFile {
   /** With no record, removes the file. */
   write(record: string | undefined): void {
     if (record === undefined) return rmSync(this.#path, { force: true });
-    writeFileSync(`${this.#path}.new`, record, { mode: 0o600 });
-    renameSync(`${this.#path}.new`, this.#path);
+    replaceFile(this.#path, record, 0o600);
   }
 }

@@ -63,17 +63,19 @@ async function stoppedVm(name, context, { stop = '' } = {}) {
   const start = () => vm.start(args, { RUNS: file, RUNTIME_DIRECTORY: folder });
   const runs = () => (existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1) : []);
   const files = () => readdirSync(folder).map((each) => join(folder, each));
+  // A draft lies beside it while it is being written.
+  const record = () => files().find((each) => each.endsWith('.json'));
   const callOff = vm.announce();
   const agent = await start();
   await until(() => runs().length > 0);
-  if (!stop) await until(() => readFileSync(files()[0], 'utf8').includes('"outcome":"drained"'));
+  if (!stop) await until(() => readFileSync(record(), 'utf8').includes('"outcome":"drained"'));
   const restart = async () => {
     const { length } = vm.cloud.requests;
     const next = start();
     await until(() => vm.cloud.requests.length > length + 3);
     return next;
   };
-  return { ...vm, agent, start, restart, callOff, runs, files, folder };
+  return { ...vm, agent, start, restart, callOff, runs, files, record, folder };
 }
 
 describe.concurrent('after a restart of the agent', () => {
@@ -120,10 +122,10 @@ describe.concurrent('after a restart of the agent', () => {
   });
 
   test('nothing is undone if the machine has booted since', async (context) => {
-    const { agent, restart, callOff, runs, files } = await stoppedVm('azure', context);
+    const { agent, restart, callOff, runs, record } = await stoppedVm('azure', context);
     await agent.stop();
     const beforeBoot = Date.now() / 1000 - uptime() - 60;
-    utimesSync(files()[0], beforeBoot, beforeBoot);
+    utimesSync(record(), beforeBoot, beforeBoot);
     callOff();
     await restart();
     expect(runs()).toEqual(['stop']);
