@@ -78,7 +78,7 @@ export class BalancerCache {
     const { aws, signal } = this.#options;
     const unknown = this.#ifDenied(
       'unknown' as const,
-      'a node that is not being terminated stays in any load balancer that may be attached to its Auto Scaling group',
+      "lastcall cannot see which load balancers belong to a node's Auto Scaling group. To be safe, it takes the node out of them only when it is being terminated",
     );
     const member = await this.#groups.get(instanceId, SETTINGS_MAX_AGE_MS, () =>
       this.#member(instanceId, signal).catch(unknown),
