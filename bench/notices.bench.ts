@@ -5,7 +5,7 @@ import { MetadataClient } from '../src/clouds/aws/api/metadata.ts';
 import { parseQueueUrl } from '../src/clouds/aws/api/queue-url.ts';
 import { serveAws } from '../test/fakes/aws/server.ts';
 import { AwsStandIn } from '../test/fakes/aws/stand-in.ts';
-import { awsAutoScaling } from '../src/clouds/aws/notices/auto-scaling.ts';
+import { awsAutoScaling } from '../src/clouds/aws/hold/auto-scaling-api.ts';
 import { metadataSource } from '../src/clouds/aws/notices/metadata.ts';
 import { queueSource } from '../src/clouds/aws/notices/queue.ts';
 import { systemClock as clock } from '../src/lib/time/clock.ts';

@@ -1,7 +1,7 @@
 import type { AgentSettings } from '../agent/settings.ts';
 import { groupBy } from '../lib/collections/group-by.ts';
-import { awsAutoScaling } from '../clouds/aws/notices/auto-scaling.ts';
-import { ec2Machines } from '../clouds/aws/notices/machines.ts';
+import { awsAutoScaling } from '../clouds/aws/hold/auto-scaling-api.ts';
+import { ec2Machines } from '../clouds/aws/machines.ts';
 import { setUpError } from '../clouds/aws/notices/queue.ts';
 import type { Examination } from './examination.ts';
 import { listSome } from './finding.ts';

@@ -39,7 +39,7 @@ export async function openAws(deps: Deps): Promise<CloudAccess> {
     async adapter(host) {
       if (!aws) return { name: 'AWS', sources: sourcesFor(host), findMachine };
       const { AwsCloud } = await import('../../clouds/aws/cloud.ts');
-      const { awsAutoScaling } = await import('../../clouds/aws/notices/auto-scaling.ts');
+      const { awsAutoScaling } = await import('../../clouds/aws/hold/auto-scaling-api.ts');
       const { dryRunAutoScaling } = await import('../../clouds/aws/hold/auto-scaling.ts');
       const real = awsAutoScaling(aws, queue);
       const autoScaling = dryRun ? dryRunAutoScaling(real, log) : real;
@@ -53,7 +53,7 @@ export async function openAws(deps: Deps): Promise<CloudAccess> {
 async function openQueue(url: string, { settings, log, announcer, signal }: Deps): Promise<Reached> {
   const { createAws } = await import('../../clouds/aws/api/client.ts');
   const { parseQueueUrl, regionFor } = await import('../../clouds/aws/api/queue-url.ts');
-  const { ec2Machines, taggedMachines } = await import('../../clouds/aws/notices/machines.ts');
+  const { ec2Machines, taggedMachines } = await import('../../clouds/aws/machines.ts');
   const { queueSource } = await import('../../clouds/aws/notices/queue.ts');
   const { managedTag, visibilityTimeoutMs } = settings.queue;
   const queue = parseQueueUrl(url);

@@ -1,8 +1,8 @@
 import { awsOver } from '../../../src/clouds/aws/api/client.ts';
 import { parseQueueUrl } from '../../../src/clouds/aws/api/queue-url.ts';
 import { AwsCloud } from '../../../src/clouds/aws/cloud.ts';
-import { awsAutoScaling } from '../../../src/clouds/aws/notices/auto-scaling.ts';
-import { ec2Machines } from '../../../src/clouds/aws/notices/machines.ts';
+import { awsAutoScaling } from '../../../src/clouds/aws/hold/auto-scaling-api.ts';
+import { ec2Machines } from '../../../src/clouds/aws/machines.ts';
 import { queueSource } from '../../../src/clouds/aws/notices/queue.ts';
 import { DEFAULT_AWS_POLICY as policy } from '../../../src/clouds/aws/policy.ts';
 import { MANAGED_TAG } from '../../fakes/aws/ec2.ts';

@@ -7,7 +7,7 @@ import { parseAgentSettings } from '../../support/agent-settings.ts';
 import { AwsStandIn } from '../../fakes/aws/stand-in.ts';
 import { iamNeeds } from '../../../src/doctor/permissions.ts';
 import { queueFindings } from '../../../src/doctor/queue.ts';
-import { ec2Machines, taggedMachines } from '../../../src/clouds/aws/notices/machines.ts';
+import { ec2Machines, taggedMachines } from '../../../src/clouds/aws/machines.ts';
 import { queueSource } from '../../../src/clouds/aws/notices/queue.ts';
 import { systemClock } from '../../../src/lib/time/clock.ts';
 import { FakeClock } from '../../support/fake-clock.ts';

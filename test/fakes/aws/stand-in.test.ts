@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { awsAutoScaling } from '../../../src/clouds/aws/notices/auto-scaling.ts';
+import { awsAutoScaling } from '../../../src/clouds/aws/hold/auto-scaling-api.ts';
 import { readMessage } from '../../../src/clouds/aws/notices/messages.ts';
 import { HOUR, MINUTE } from '../../../src/lib/time/duration.ts';
 import { FakeClock } from '../../support/fake-clock.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE } from '../../../lib/time/duration.ts';
-import { awsAutoScaling } from './auto-scaling.ts';
+import { awsAutoScaling } from './auto-scaling-api.ts';
 
 test("a hook whose timeouts are left out has AWS's defaults", async () => {
   const LifecycleHooks = [{}, { HeartbeatTimeout: 60 }, { HeartbeatTimeout: 60, GlobalTimeout: 120 }];

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { AwsStandIn } from '../../../../test/fakes/aws/stand-in.ts';
-import { FakeClock } from '../../../../test/support/fake-clock.ts';
-import { childScope } from '../../../lib/time/wait.ts';
+import { AwsStandIn } from '../../../test/fakes/aws/stand-in.ts';
+import { FakeClock } from '../../../test/support/fake-clock.ts';
+import { childScope } from '../../lib/time/wait.ts';
 import { ec2Machines } from './machines.ts';
 
 const { signal } = childScope(new AbortController().signal);

@@ -1,9 +1,9 @@
 import type { DescribeInstancesRequest, Instance } from '@aws-sdk/client-ec2';
-import { batched } from '../api/batch.ts';
-import { pages, type Aws } from '../api/calls.ts';
-import { AwsError, NO_CREDENTIALS } from '../api/errors.ts';
-import { memberFinder } from '../api/members.ts';
-import type { FindMachine, Machine } from '../../../core/cloud.ts';
+import { batched } from './api/batch.ts';
+import { pages, type Aws } from './api/calls.ts';
+import { AwsError, NO_CREDENTIALS } from './api/errors.ts';
+import { memberFinder } from './api/members.ts';
+import type { FindMachine, Machine } from '../../core/cloud.ts';
 
 const MOST_FILTER_VALUES = 200;
 /** An instance's description takes several kilobytes, so pages are kept well under the 1,000 allowed. */

@@ -5,7 +5,7 @@ import { AwsError } from '../api/errors.ts';
 import { memberFinder } from '../api/members.ts';
 import { isArnOf, type QueueAddress } from '../api/queue-url.ts';
 import { FIGURES, TIMEOUTS_PER_HOLD } from '../../../budget/figures.ts';
-import type { Action, ActionReply, AutoScaling, Group, Hook } from '../hold/auto-scaling.ts';
+import type { Action, ActionReply, AutoScaling, Group, Hook } from './auto-scaling.ts';
 import { chunks } from '../../../lib/collections/chunks.ts';
 import { SECOND } from '../../../lib/time/duration.ts';
 
