@@ -46,7 +46,7 @@ export function addCheckOptions(command: Command): Command {
     )
     .option(
       '--spot [selector]',
-      'all workloads run on spot machines, or those whose pod labels or node selector match',
+      'assume that workloads run on spot machines: all of them, or those whose pod labels or node selector match',
     )
     .addOption(
       durationOption('--hook-timeout <duration>', "the heartbeat timeout of the machines' lifecycle hook"),
