@@ -88,7 +88,7 @@ async function idle() {
       Work: `Idle, ${IDLE.nodes} nodes in ${IDLE.groups} groups, ${pods} pods`,
       lastcall: `${calls.length} Auto Scaling calls in ${IDLE.ms / 5000} polls, ${rss.toFixed(0)} MiB (peak ${peak.toFixed(0)}), ${cpu.toFixed(1)}% of a core`,
       'A bare patch': '',
-      Target: 'one call a poll, 120 MiB',
+      Target: 'one call per poll, 120 MiB',
     });
     await agent.stop();
   }

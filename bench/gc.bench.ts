@@ -80,7 +80,7 @@ async function backlog(plane, start, user) {
       '1.5x',
     ],
     [`${(ours.ms / ours.floorMs).toFixed(2)}x the floor of ${seconds(ours.floorMs)}`, ''],
-    [`${(requests / BACKLOG).toFixed(3)} requests a pod`, '1, and the pages of the list'],
+    [`${(requests / BACKLOG).toFixed(3)} requests per pod`, '1, and the pages of the list'],
   ].map(([Measured, Target]) => ({ Work: `a backlog of ${BACKLOG} pods`, Measured, Target }));
 }
 

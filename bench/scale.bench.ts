@@ -62,8 +62,8 @@ async function wave(nodes, notices) {
     Completed: cloud.hooks.actions.filter(({ outcome }) => outcome === 'CONTINUE').length,
     'Fewest serving': `${fewestServing()} of ${REPLICAS}`,
     'Last release, simulated': `${((clock.now() - began) / 1000).toFixed(0)} s`,
-    'AWS calls a notice': ((cloud.calls.length - calls) / notices).toFixed(1),
-    'Processor time a notice': `${((user + system) / 1000 / notices).toFixed(1)} ms`,
+    'AWS calls per notice': ((cloud.calls.length - calls) / notices).toFixed(1),
+    'Processor time per notice': `${((user + system) / 1000 / notices).toFixed(1)} ms`,
   };
 }
 
