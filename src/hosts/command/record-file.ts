@@ -1,8 +1,16 @@
 import { createHash } from 'node:crypto';
-import { accessSync, constants, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import {
+  accessSync,
+  constants,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, UsageError } from '../../lib/errors/errors.ts';
-import { replaceFile } from '../../lib/files/replace.ts';
 
 /** Not the temporary folder, where any user could plant a record that makes the agent run its command. */
 const DEFAULT_FOLDER = '/run/lastcall';
@@ -38,7 +46,13 @@ export class RecordFile {
 
   /** With no record, removes the file. */
   write(record: string | undefined): void {
-    if (record === undefined) return rmSync(this.#path, { force: true });
-    replaceFile(this.#path, record, 0o600);
+    // Unlike `replaceFile`'s drafts this has one name, so the next agent can clear what a killed one left.
+    const draft = `${this.#path}.new`;
+    if (record === undefined) {
+      for (const path of [draft, this.#path]) rmSync(path, { force: true });
+    } else {
+      writeFileSync(draft, record, { mode: 0o600 });
+      renameSync(draft, this.#path);
+    }
   }
 }

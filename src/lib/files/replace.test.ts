@@ -17,12 +17,6 @@ test('a reader of the old file keeps all of it, and the new one has its mode', (
   expect(fs.readdirSync(folder)).toEqual(['report']);
 });
 
-test('a new file gets the mode that is asked for', () => {
-  const file = join(scratchFolder(), 'record');
-  replaceFile(file, 'private', 0o600);
-  expect(fs.statSync(file).mode & 0o777).toBe(0o600);
-});
-
 test('a link stays a link, whether or not its file exists', () => {
   const folder = scratchFolder();
   fs.symlinkSync('target', join(folder, 'link'));

@@ -8,25 +8,24 @@ const CANNOT_RENAME = ['EACCES', 'EPERM', 'EROFS', 'EBUSY'];
 /**
  * Writes a file so that a reader, a crash or a full disk meets the old content or the new, never a part.
  * Links to it, its mode and (for root) its owner stay. What no rename can replace is written in place.
- * `newMode` is for a file that does not exist yet.
  */
-export function replaceFile(path: string, content: string, newMode?: number): void {
+export function replaceFile(path: string, content: string): void {
   const old = fs.statSync(path, { throwIfNoEntry: false });
   // A pipe or a device, such as /dev/stdout.
   if (old && !old.isFile()) return fs.writeFileSync(path, content);
   // A rename would get past a file's being read-only.
   if (old) fs.accessSync(path, fs.constants.W_OK);
   try {
-    writeAndRename(followLinks(path), content, old, newMode);
+    writeAndRename(followLinks(path), content, old);
   } catch (error) {
     if (!old || !CANNOT_RENAME.includes(codeOf(error) ?? '')) throw error;
     fs.writeFileSync(path, content);
   }
 }
 
-function writeAndRename(path: string, content: string, old?: fs.Stats, newMode?: number): void {
+function writeAndRename(path: string, content: string, old: fs.Stats | undefined): void {
   const draft = join(dirname(path), `.lastcall-${crypto.randomUUID()}.tmp`);
-  const descriptor = fs.openSync(draft, 'wx', old?.mode ?? newMode);
+  const descriptor = fs.openSync(draft, 'wx', old?.mode);
   try {
     if (old && process.getuid?.() === 0) fs.fchownSync(descriptor, old.uid, old.gid);
     if (old) fs.fchmodSync(descriptor, old.mode);

@@ -90,6 +90,15 @@ describe.concurrent('after a restart of the agent', () => {
     },
   );
 
+  test('the draft of an agent that was killed while it wrote is cleared', async (context) => {
+    const { agent, start, callOff, files, record } = await stoppedVm('azure', context);
+    await agent.stop();
+    writeFileSync(`${record()}.new`, '{"ver');
+    callOff();
+    await (await start()).said('undone');
+    expect(files()).toEqual([]);
+  });
+
   test('a notice that is called off later is undone then, and only once', async (context) => {
     const { agent, restart, callOff, runs } = await stoppedVm('azure', context);
     await agent.stop('SIGTERM');
