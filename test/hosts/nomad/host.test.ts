@@ -84,9 +84,10 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
       expect(lateMs).toBeLessThanOrEqual(tookMs);
     };
     await expectUnmovedBy(() => agent.store('first', { terms }));
-    const { ModifyIndex } = await read();
+    // Any write changes these. The node's index would not do: a new client registers again after a few seconds.
+    const { DrainStrategy, LastDrain } = await read();
     await agent.store('first', { terms });
-    expect(await read()).toMatchObject({ ModifyIndex });
+    expect(await read()).toMatchObject({ DrainStrategy, LastDrain });
 
     slow.finish();
     await until(async () => (await slow.allocations())[0].ClientStatus === 'complete');
