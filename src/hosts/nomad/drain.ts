@@ -14,7 +14,7 @@ import { isUnreachable, readNode, type NomadNode } from './node.ts';
 import { isDrainInForce, isOverwritten } from './ownership.ts';
 import { AllocationTracker } from './tracker.ts';
 import { waitOf } from './waits.ts';
-import type { NodeWriter } from './writer.ts';
+import { forceTimeOf, type NodeWriter } from './writer.ts';
 
 /** Nomad misses the end of a sysbatch allocation, and looks again only when the drain is written again. */
 const REMIND_AFTER_MS = 3 * SECOND;
@@ -195,7 +195,10 @@ export class NomadDrain implements Drain {
   }
 
   #observeAllocations(listed: NomadAllocation[]): void {
-    this.#tracker.update(listed, this.#clock.now() >= (this.#forceAt ?? Infinity));
+    // A write that is still unanswered may already have brought Nomad's deadline forward.
+    const isWriting = this.#terms !== this.#postedTerms;
+    const asked = isWriting ? forceTimeOf(this.#terms, this.#tracker.remaining) : undefined;
+    this.#tracker.update(listed, this.#clock.now() >= Math.min(this.#forceAt ?? Infinity, asked ?? Infinity));
     this.#unreplaced = unreplacedOf(listed);
     this.#listed = true;
     this.#groups.review();

@@ -25,7 +25,7 @@ describe.skipIf(missing('nomad')).concurrent('lastcall drain on Nomad, with ACLs
   test('the plan warns of a single instance and changes nothing; the drain sees every namespace out', async () => {
     const node = await nomad.addClient();
     const [api, shipper] = await Promise.all([
-      runJob(nomad, { name: 'api', node, namespace: 'shop', delayMs: 500, pinned: true }),
+      runJob(nomad, { name: 'api', node, namespace: 'shop', delayMs: 5000, pinned: true }),
       runJob(nomad, { name: 'shipper', node, type: 'system', delayMs: 1000 }),
     ]);
     const plan = await drain([node.name, '--dry-run', '--deadline', '10m']);

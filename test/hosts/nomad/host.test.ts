@@ -1,11 +1,14 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { NomadHost } from '../../../src/hosts/nomad/host.ts';
 import { ownNode } from '../../../src/hosts/nomad/node.ts';
+import { systemClock } from '../../../src/lib/time/clock.ts';
 import { runJob } from '../../beds/nomad-jobs.ts';
 import { startNomad } from '../../beds/nomad.ts';
 import { missing } from '../../beds/programs.ts';
 import { driverOf, termsOf } from '../support.ts';
+import { recordingLogger } from '../../support/logger.ts';
 import { until } from '../../support/processes.ts';
-import { nomadHost } from './support.ts';
+import { nomadClient, nomadHost } from './support.ts';
 
 describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
   let nomad;
@@ -32,8 +35,8 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
   test("a node is not drained when Nomad says so, but when the last system job's process has ended", async (context) => {
     const { agent, run, read } = await scene(context);
     const [service, shipper] = await Promise.all([
-      run('service', { delayMs: 500, exitMs: 500 }),
-      run('system', { delayMs: 1500, exitMs: 500 }),
+      run('service', { delayMs: 5000, exitMs: 500 }),
+      run('system', { delayMs: 5000, exitMs: 500 }),
     ]);
     const drain = await agent.drain(termsOf());
     expect(await drain.reaches('drained')).toMatchObject({ stopped: 2, forced: 0, blockers: [] });
@@ -41,7 +44,7 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
     expect(shipper.times('ended')).toHaveLength(1);
     const complete = (await read()).Events.find(({ Message }) => Message === 'Node drain complete');
     expect(shipper.times('ended')[0]).toBeGreaterThan(Date.parse(complete.Timestamp));
-    expect(shipper.times('signalled')[0] - service.times('ended')[0]).toBeGreaterThanOrEqual(1500);
+    expect(shipper.times('signalled')[0] - service.times('ended')[0]).toBeGreaterThanOrEqual(5000);
     const stops = drain.timeline.snapshot().spans.filter(({ what }) => what === 'stops');
     expect(stops).toMatchObject([
       { phase: 'stop', subject: expect.stringContaining('default/service-'), outcome: 'done' },
@@ -64,6 +67,24 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
     drain.revise({ ...terms, deadline: Date.now() });
     expect(await drain.reaches('drained')).toMatchObject({ stopped: 1, forced: 1 });
     expect(batch.times('ended')).toHaveLength(1);
+  });
+
+  test('a stop counts as forced even if it is seen before the answer to the new deadline', async (context) => {
+    const { node, run } = await scene(context);
+    await run('batch');
+    const client = nomadClient(nomad.address);
+    const host = new NomadHost(systemClock, recordingLogger(systemClock), client);
+    const terms = termsOf();
+    const drain = await (await driverOf(host, node.instanceId, context)).drain(terms);
+    await drain.reaches((now) => kinds(now).includes('work'));
+    const call = client.call.bind(client);
+    client.call = async (request, ...rest) => {
+      const answer = await call(request, ...rest);
+      if (request.body?.DrainSpec) await drain.reaches(({ stopped }) => stopped === 1);
+      return answer;
+    };
+    drain.revise({ ...terms, deadline: Date.now() });
+    expect(await drain.reaches('drained')).toMatchObject({ stopped: 1, forced: 1 });
   });
 
   test("Nomad's deadline leaves time for the slowest stop, and no retry or restart moves it", async (context) => {
@@ -111,20 +132,21 @@ describe.skipIf(missing('nomad')).concurrent('the Nomad host', () => {
 
   test('a service with nowhere to go is a named blocker, and does not count as moving', async (context) => {
     const { agent, run } = await scene(context);
-    await run('service', { count: 2 });
+    const service = await run('service', { count: 2 });
     const drain = await agent.drain(termsOf());
-    expect(await drain.reaches(({ stopped }) => stopped === 1)).toMatchObject({
+    expect(await drain.reaches((now) => kinds(now).join() === 'migration')).toMatchObject({
       state: 'draining',
       moving: false,
       blockers: [{ kind: 'migration', cure: expect.stringContaining('room') }],
     });
+    expect(service.times('ended')).toHaveLength(1);
   });
 
   test('a task that outlasts its kill_timeout counts as forced, and one that stops in time does not', async (context) => {
     const { agent, node, run } = await scene(context);
     await Promise.all([
-      run('service', { name: `slow-${node.name}`, delayMs: 1500, exitMs: 60_000, killTimeoutMs: 1000 }),
-      run('service', { delayMs: 1500 }),
+      run('service', { name: `slow-${node.name}`, delayMs: 5000, exitMs: 60_000, killTimeoutMs: 1000 }),
+      run('service', { delayMs: 5000 }),
     ]);
     const drain = await agent.drain(termsOf());
     expect(await drain.reaches('drained')).toMatchObject({ stopped: 2, forced: 1 });

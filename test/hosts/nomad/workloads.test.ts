@@ -56,7 +56,7 @@ describe.skipIf(missing('nomad')).concurrent('a job on Nomad', () => {
     const [node] = await addClients(1);
     const job = await runJob(nomad, { name: 'short', node, count: 3, pinned: true });
     const drain = await drainOf(node, termsOf({ lastResort: 'stalled' }), context);
-    await drain.reaches(({ stranded, stopped }) => stranded && stopped > 0);
+    await drain.reaches(({ stranded, blockers }) => stranded && blockers.length === 2);
     await sleep(systemClock, 4000, drain.agent.signal);
     expect(job.times('signalled')).toHaveLength(1);
     expect(drain.progress()).toMatchObject({ moving: false, inUse: true, forced: 0 });
