@@ -110,8 +110,8 @@ async function act(
 
   const load = startLoad(clock, balancerPort, signal);
   await sleep(clock, STEADY_MS, signal);
-  process.kill(jobPid, 'SIGUSR2');
   const action = aws.scaleIn();
+  process.kill(jobPid, 'SIGUSR2');
   await until(() => action.outcome);
   await leaving.cutPower();
   await until(() => balancer.down);

@@ -11,6 +11,7 @@ import { HOUR } from '../../src/lib/time/duration.ts';
 import { startControlPlane } from '../beds/control-plane.ts';
 import { deployment, pod } from '../beds/kubelet-workloads.ts';
 import { startKubelet } from '../beds/kubelet.ts';
+import { schedulerSeesCordon } from '../beds/scheduler.ts';
 import { CHART, helm } from '../deploy/chart.ts';
 import { BIN, freePort, scratchFolder, start, until } from '../support/processes.ts';
 
@@ -125,7 +126,10 @@ export async function openGuardBed(planeOptions) {
         return (await pods(name)).filter(isReady);
       },
       drain: (...args) => plane.kubectl(['drain', node, '--ignore-daemonsets', ...args]),
-      cordon: () => plane.patch('Node', { name: node }, { spec: { unschedulable: true } }),
+      async cordon() {
+        await plane.patch('Node', { name: node }, { spec: { unschedulable: true } });
+        await schedulerSeesCordon(plane, node);
+      },
       runs: () => kubelet.records.filter((record) => record.namespace === namespace),
       ownerless: async () => (await pods()).filter(({ metadata: own }) => !own.ownerReferences?.length),
       events: async () =>

@@ -65,12 +65,12 @@ describe.skipIf(missing('kubernetes', 'helm', 'promtool'))(
       );
 
       const [, metric, label] = /^label_values\((\w+), (\w+)\)$/.exec(templating.list[1].query);
-      expect((await query(metric)).map((series) => series.metric[label])).toContain('workers');
+      expect((await query(`${metric}[5m]`)).map((series) => series.metric[label])).toContain('workers');
     });
 
     test('every metric that an alert reads is there', async () => {
       const names = new Set((read('alerts.yaml') + read('guard-alerts.yaml')).match(/\blastcall_\w+/g));
-      const scraped = (await query('{__name__=~"lastcall_.+"}')).map(({ metric }) => metric.__name__);
+      const scraped = (await query('{__name__=~"lastcall_.+"}[5m]')).map(({ metric }) => metric.__name__);
       expect([...names].filter((name) => !scraped.includes(name))).toEqual([]);
     });
   },

@@ -67,8 +67,15 @@ describe.skipIf(missing('kubernetes', 'helm'))('two replicas behind a real API s
       const scene = await bed.scene({ guarded });
       if (budget) await plane.create(pdb({ name: 'web', namespace: scene.namespace, ...budget }));
       await scene.deploy({ startMs: 1000 });
-      await scene.addSpare();
-      const { code, stderr } = await scene.drain().exited;
+      if (!guarded) await scene.addSpare();
+      const drain = scene.drain();
+      if (guarded) {
+        // The replacement has nowhere to go until the guard has had to wait for it.
+        const isHeld = async () => (await scene.events()).some(({ reason }) => reason === 'EvictionHeld');
+        await until(isHeld, { what: () => drain.stderr + bed.log() });
+        await scene.addSpare();
+      }
+      const { code, stderr } = await drain.exited;
       expect(code === 0 ? 0 : stderr).toBe(0);
       const what = () => `a replacement among ${JSON.stringify(scene.runs())}\n${stderr}\n${bed.log()}`;
       await until(() => scene.runs()[1]?.readyAt, { what });

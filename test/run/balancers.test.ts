@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { startConsul } from '../beds/consul.ts';
@@ -29,7 +29,7 @@ describe.skipIf(missing('haproxy')).concurrent('HAProxy', () => {
     );
     const haproxy = await startHaproxy({ servers, ...settings });
     onTestFinished(haproxy.stop);
-    async function serve({ name, port }, args = []) {
+    async function serve({ name, port }, args = [], wrapper = []) {
       const flags = [
         '--haproxy-socket',
         haproxy.socket,
@@ -38,7 +38,7 @@ describe.skipIf(missing('haproxy')).concurrent('HAProxy', () => {
         '--port',
         `${port}`,
       ];
-      const run = startCommand([...flags, '-o', 'json', ...args], backend(name, port));
+      const run = startCommand([...flags, '-o', 'json', ...args], [...wrapper, ...backend(name, port)]);
       await run.said('is registered');
       return run;
     }
@@ -91,10 +91,18 @@ describe.skipIf(missing('haproxy')).concurrent('HAProxy', () => {
     const { expect } = context;
     const settings = { backend: ['cookie S insert'], options: (name) => `cookie ${name}` };
     const { haproxy, servers, serve } = await fleet(['a', 'b'], context, settings);
-    const [run] = await Promise.all(servers.map((server) => serve(server, ['--restart-signal', 'HUP'])));
+    // While this file exists a server does not start, so the test decides how long the restart takes.
+    const hold = join(scratchFolder(), 'hold');
+    const held = [...sh(`while [ -e ${hold} ]; do sleep 0.1; done; exec "$@"`), '-'];
+    const [run] = await Promise.all(
+      servers.map((server) => serve(server, ['--restart-signal', 'HUP'], held)),
+    );
     const load = startLoad(haproxy.url, { pauseMs: 0, headers: { cookie: 'S=a' } });
     await load.served(20);
+    writeFileSync(hold, '');
     run.child.kill('SIGHUP');
+    await until(() => load.result.answers.b);
+    rmSync(hold);
     await run.said(/is registered[^]*is registered/);
     const { failures, answers } = await load.stop();
     expect([failures, Object.keys(answers)]).toEqual([[], ['a', 'b']]);

@@ -1,6 +1,6 @@
 // The same stop of a real program, bare and under lastcall. `--kill-mode group` shows that the scene can fail.
 import { once } from 'node:events';
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, test } from 'vitest';
@@ -30,8 +30,8 @@ describe.skipIf(missing('python')).concurrent('gunicorn', () => {
       ['under run', underRun(), '0', true],
       ['under run and a shell', underRunAndShell, '0', true],
       ['with --kill-mode group', underRun('--kill-mode', 'group'), '0', false],
-      ['bare', bare, '1s', false],
-      ['with --shutdown-delay', underRun('--shutdown-delay', '2s'), '1s', true],
+      ['bare', bare, '5s', false],
+      ['with --shutdown-delay', underRun('--shutdown-delay', '5s'), '1s', true],
     ].map(([way, wrap, late, passes]) => ({ way, wrap, late, passes })),
   )('$way, with requests $late late, passes: $passes', async ({ wrap, late, passes }, { expect }) => {
     const { failed, problems } = await verify((port) => wrap(gunicorn(port)), ['--late', late], { env });
@@ -72,7 +72,10 @@ describe.skipIf(missing('python')).concurrent('a Celery worker', () => {
     const [command, ...args] = wrap([...celery, 'worker', '--concurrency', '1']);
     const worker = start(command, args, { env, cwd });
     await until(() => existsSync(join(cwd, 'started')), { what: () => worker.stderr });
-    await worker.stop('SIGTERM');
+    worker.child.kill('SIGTERM');
+    await worker.said('Warm shutdown');
+    writeFileSync(join(cwd, 'signalled'), '');
+    await worker.exited;
     expect(existsSync(join(cwd, 'finished'))).toBe(finishes);
   });
 });
@@ -86,10 +89,10 @@ describe.skipIf(missing('nginx')).concurrent('nginx, stopped with SIGQUIT,', () 
   test.for([
     ['finishes its requests bare', bare, '0', true],
     ['finishes its requests under run', underRun(), '0', true],
-    ['refuses late requests bare', bare, '1s', false],
+    ['refuses late requests bare', bare, '5s', false],
     [
       'serves late requests under run',
-      underRun('--kill-signal', 'QUIT', '--shutdown-delay', '2s'),
+      underRun('--kill-signal', 'QUIT', '--shutdown-delay', '5s'),
       '1s',
       true,
     ],

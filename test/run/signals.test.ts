@@ -52,11 +52,11 @@ describe.concurrent('the stop signal', () => {
 
   test('gives a server under a wrapper its whole timeout, and its kill is no success', async ({ expect }) => {
     const command = wrapped('sh', waiting(`trap 'echo ignored' TERM`));
-    const flags = ['--shutdown-delay', '0', '--kill-timeout', '2s', '-o', 'json'];
+    const flags = ['--shutdown-delay', '0', '--kill-timeout', '6s', '-o', 'json'];
     const { code, stdout } = await stopped(startCommand(flags, command));
     const [{ startMs, endMs, outcome }] = resultIn(stdout).timeline.spans;
     expect([code, outcome, stdout]).toEqual([137, 'forced', expect.stringContaining('ignored')]);
-    expect(endMs - startMs).toBeGreaterThanOrEqual(1999);
+    expect(endMs - startMs).toBeGreaterThanOrEqual(5999);
   });
 });
 

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ROOT, scratchFolder, startLastcall } from '../support/processes.ts';
+import { idle, ROOT, scratchFolder, startLastcall } from '../support/processes.ts';
 
 export const backend = (name, port) => [
   process.execPath,
@@ -34,6 +34,7 @@ export const resultIn = (stdout) => JSON.parse(stdout.trimEnd().split('\n').at(-
 /** Sends a further stop signal, late enough not to be taken for an echo of the last. */
 export async function signalAgain(run, signal = 'SIGTERM') {
   await sleep(400);
+  await idle(run.child.pid);
   run.child.kill(signal);
 }
 

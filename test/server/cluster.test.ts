@@ -68,7 +68,7 @@ describe.concurrent('node:cluster', () => {
   ])(
     "a worker %s keeps to the primary's timeout, and the primary reports the loss",
     async (_, worker, complaint) => {
-      const app = await busyCluster({ primary: { delay: 0, timeout: '12s' }, worker });
+      const app = await busyCluster({ primary: { delay: 0, timeout: '24s' }, worker });
       const { code, stdout, stderr } = await app.stop('SIGTERM');
       expect([code, await app.answer]).toEqual([1, 'ECONNRESET']);
       expect(stdout).toContain('primary cleaned up');

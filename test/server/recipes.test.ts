@@ -16,7 +16,7 @@ describe.concurrent('recipes', () => {
     const judge = (way, ...flags) =>
       verify(
         (port) => ['env', `PORT=${port}`, ...WAYS[way](`examples/${name}.mjs`)],
-        ['--late', '2s', '--grace', '60s', ...flags],
+        ['--late', '4s', '--grace', '60s', ...flags],
         { path: '/slow', env: ROOMY },
       );
 
@@ -108,7 +108,7 @@ describe.concurrent('recipes', () => {
 
     async function stopDuringJob(name, command) {
       const queue = new Queue(name, { connection: { host: '127.0.0.1', port } });
-      await queue.addBulk([3000, 10, 10].map((ms) => ({ name: 'job', data: { ms } })));
+      await queue.addBulk([6000, 10, 10].map((ms) => ({ name: 'job', data: { ms } })));
       const worker = await startOnPort(command, { ...ROOMY, QUEUE: name, REDIS_PORT: port });
       await worker.said('started job 1');
       const { code, stdout } = await worker.stop('SIGTERM');
@@ -124,7 +124,7 @@ describe.concurrent('recipes', () => {
 
     test.each([
       ...WITH_LASTCALL.map((way) => [way, WAYS[way](FILE)]),
-      ['under run with a delay that outlasts the job', underRun(node(FILE), '--shutdown-delay', '5s')],
+      ['under run with a delay that outlasts the job', underRun(node(FILE), '--shutdown-delay', '8s')],
     ])('%s, it finishes its job and takes no other', async (way, command) => {
       expect(await stopDuringJob(way, command)).toMatchObject({
         code: 0,

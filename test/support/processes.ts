@@ -125,3 +125,7 @@ export async function cleanUp() {
   await Promise.all(exits);
   for (const folder of folders.splice(0)) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
 }
+
+/** Waits until a process sleeps, which an event loop does only when it has nothing left to run. */
+export const idle = (pid) =>
+  until(() => !existsSync('/proc') || /\) S /.test(readFileSync(`/proc/${pid}/stat`, 'utf8')));

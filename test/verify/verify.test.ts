@@ -10,6 +10,9 @@ import { freePort, lastcall, scratchFolder, startLastcall } from '../support/pro
 import { server, verify } from './support.ts';
 
 const LATE = ['--late', '1s'];
+/** Over a period that no pause of a busy machine outlasts, so that what the server does in it is seen. */
+const verifyAtLength = (command, args = [], env) =>
+  verify(command, ['--late', '5s', ...args], { env: { DELAY: '5000', ...env } });
 const READINESS = ['--readiness-url', 'http://localhost:PORT/ready'];
 const underShell = (script) => (port) => ['sh', '-c', script, '-', ...server('good')(port)];
 
@@ -27,22 +30,22 @@ describe.concurrent('a server that', () => {
       'exits on SIGTERM with requests in flight: it has no handler',
       { TAKES: '2000' },
     ],
-    ['exits after its delay', server('exits'), 'exits on SIGTERM with requests in flight', { TAKES: '900' }],
-    ['closes its port', server('closes-port'), /closes its port .* while requests keep coming for 1s/],
+    ['exits after its delay', server('exits'), 'exits on SIGTERM with requests in flight', { TAKES: '4000' }],
+    ['closes its port', server('closes-port'), /closes its port .* while requests keep coming for 5s/],
     ['resets reused connections', server('resets-keep-alive'), 'resets kept-alive connections'],
     ['closes idle connections', server('closes-idle'), 'resets kept-alive connections', { TAKES: '0' }],
     [
       'drops every connection',
       server('drops'),
       'drops connections with requests in flight',
-      { TAKES: '900' },
+      { TAKES: '4000' },
     ],
     ['answers 503', server('answers-503'), 'answers 503 after SIGTERM'],
     ['leaves a child', server('leaves'), 'leaves 1 process running (sleep)'],
     ['leaves a child in its own session', server('leaves-session'), 'leaves 1 process running (sleep)'],
     ['is under a shell that dies', underShell('"$@"; exit'), /sh does not pass SIGTERM on .* keeps running/],
   ])('%s fails', async ([, command, cause, env], { expect }) => {
-    const { code, passed, problems, stderr } = await verify(command, LATE, { env });
+    const { code, passed, problems, stderr } = await verifyAtLength(command, [], env);
     expect([code, passed, survivors(stderr)]).toEqual([1, false, []]);
     expect(problems[0].cause).toMatch(cause);
   });
@@ -57,12 +60,16 @@ describe.concurrent('a server that', () => {
   });
 
   test('stays ready fails, though no request does', async ({ expect }) => {
-    const result = await verify(server('stays-ready'), [...LATE, ...READINESS]);
+    const result = await verifyAtLength(server('stays-ready'), READINESS);
     expect(result).toMatchObject({ code: 1, failed: 0, kinds: ['stays-ready'] });
   });
 
+  test('fails its readiness check at the signal passes', async ({ expect }) => {
+    expect(await verifyAtLength(server('good'), READINESS)).toMatchObject({ code: 0, problems: [] });
+  });
+
   test('closes its port behind requests that outlast --late is still found out', async ({ expect }) => {
-    const { kinds } = await verify(server('closes-port'), LATE, { env: { TAKES: '2000' } });
+    const { kinds } = await verifyAtLength(server('closes-port'), [], { TAKES: '6000' });
     expect(kinds).toEqual(['closes-port']);
   });
 
@@ -84,7 +91,7 @@ describe.concurrent('a server that', () => {
     'waits exactly as long as requests come passes (%i of 20)',
     async (round, { expect }) => {
       const env = { TAKES: `${(round - 1) * 15}` };
-      const result = await verify(server('good'), [...LATE, ...READINESS], { env });
+      const result = await verify(server('good'), LATE, { env });
       expect(result).toMatchObject({ code: 0, passed: true, failed: 0, problems: [] });
       // At most 25 a second, for the warm-up and the late period.
       expect(result.requests).toBeGreaterThan(4);
@@ -127,7 +134,7 @@ test.concurrent('the examples of the docs fail alone, and pass under run', async
 test.concurrent('requests that a server cuts under run are blamed on that server', async ({ expect }) => {
   const port = await freePort();
   const fill = { 8080: `${port}`, 'node server.js': server('no-handler')(port).join(' ') };
-  const { stdout } = await runExample('docs/verify.md', 'lastcall run', { fill });
+  const { stdout } = await runExample('docs/verify.md', 'lastcall run', { fill, env: { TAKES: '5000' } });
   expect(stdout).toContain('node (under lastcall run) exits on SIGTERM with requests in flight');
   expect(stdout).not.toContain('lastcall exits');
 });

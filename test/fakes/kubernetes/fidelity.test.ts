@@ -5,10 +5,10 @@ import { isReady } from '../../../src/lib/kubernetes/pods.ts';
 import { DISRUPTION_BUDGETS, NODES, PODS, resource } from '../../../src/lib/kubernetes/resources.ts';
 import { systemClock } from '../../../src/lib/time/clock.ts';
 import { startControlPlane } from '../../beds/control-plane.ts';
-import { deployment, node, pdb, pod } from '../../beds/kubelet-workloads.ts';
+import { deployment, node, pdb } from '../../beds/kubelet-workloads.ts';
 import { startKubelet } from '../../beds/kubelet.ts';
 import { missing } from '../../beds/programs.ts';
-import { until } from '../../support/processes.ts';
+import { schedulerSeesCordon } from '../../beds/scheduler.ts';
 import { FakeKubernetes } from './cluster.ts';
 
 const DEPLOYMENTS = resource('apps/v1', 'deployments');
@@ -35,18 +35,6 @@ describe.for(['fake', ...(missing('kubernetes') ? [] : ['real'])])('on the %s cl
   });
   afterAll(() => cluster?.stop());
 
-  /** It has once it refuses a pod. */
-  async function schedulerSeesCordon(name, podSpec) {
-    for (let tries = 0, state; state !== 'Unschedulable'; tries++) {
-      const probe = { name: `${name}-probe-${tries}`, namespace: 'default' };
-      await cluster.create(pod({ ...probe, podSpec }));
-      state = await until(async () => {
-        const seen = stateOf(await cluster.client.get(PODS, probe, call));
-        return seen !== 'Starting' && seen;
-      });
-    }
-  }
-
   /** Two Ready pods under a budget of one, on a cordoned node, with nowhere else to go. */
   async function scene(name, { kind = 'Deployment', ...options } = {}) {
     const { client } = cluster;
@@ -60,7 +48,7 @@ describe.for(['fake', ...(missing('kubernetes') ? [] : ['real'])])('on the %s cl
     await cluster.create(pdb({ name, maxUnavailable: 1 }));
     await eventually(budget).toMatchObject({ currentHealthy: 2, desiredHealthy: 1, disruptionsAllowed: 1 });
     await client.patch(NODES, { name }, { spec: { unschedulable: true } }, call);
-    await schedulerSeesCordon(name, podSpec);
+    await schedulerSeesCordon(cluster, name);
     const states = async () => (await list(PODS)).map(stateOf).sort();
     return { client, target, list, eventually, budget, states, pods: await list(PODS) };
   }

@@ -32,7 +32,7 @@ describe.concurrent('lastcall agent -- COMMAND', () => {
   test('the command waits for Terminating:Wait, runs once under heartbeats, and then the hook is completed', async (context) => {
     const vm = await plainVm({ terminatingMs: Infinity }, context, brisk);
     vm.cloud.groups.scaleIn(ID);
-    await vm.agent.said('notice');
+    await vm.agent.said('kind=scale-in');
     const polls = vm.cloud.calls.length;
     await vm.eventually(() => vm.cloud.calls.length > polls + 3);
     expect(vm.runs()).toEqual([]);

@@ -133,6 +133,7 @@ export function commandSuite(bed) {
     await scene.pdb('lone', 1, { minAvailable: 1 });
     const drain = scene.drain();
     await until(() => scene.evictions().length > 0);
+    await drain.said('will be blocked');
     expect(drain.stderr).toMatch(/^warning: the drain of node \S+ will be blocked/);
     await bed.plane.remove('PodDisruptionBudget', { name: 'lone', namespace: scene.namespace });
     expect((await drain.exited).code).toBe(0);

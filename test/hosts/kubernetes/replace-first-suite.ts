@@ -65,6 +65,7 @@ export function replaceFirstSuite(bed) {
         ({ targetRef, conditions }) => targetRef.uid === metadata.uid && conditions.ready,
       );
     });
+    await until(() => scene.podPatches().length > 0);
     expect(scene.podPatches()).toHaveLength(1);
 
     // With no room for a replacement, an interrupt gives the pod back as it was.
