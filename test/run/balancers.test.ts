@@ -7,17 +7,8 @@ import { nginxProxy } from '../beds/nginx.ts';
 import { missing } from '../beds/programs.ts';
 import { servedCloud } from '../clouds/aws/support.ts';
 import { post, startLoad } from '../support/load.ts';
-import { freePort, scratchFolder, until } from '../support/processes.ts';
-import {
-  backend,
-  isRunning,
-  resultIn,
-  sh,
-  signalAgain,
-  startCommand,
-  startGroup,
-  waiting,
-} from './support.ts';
+import { freePort, scratchFolder, signalAgain, until } from '../support/processes.ts';
+import { backend, isRunning, resultIn, sh, startCommand, startGroup, waiting } from './support.ts';
 
 const spanOf = ({ stdout }, phase) => resultIn(stdout).timeline.spans.find((span) => span.phase === phase);
 const lengthOf = (span) => span.endMs - span.startMs;
@@ -290,7 +281,7 @@ describe.concurrent('a readiness endpoint', () => {
     run.child.kill('SIGTERM');
     await run.said('delay: 1h');
     expect([await status(), (await post(`http://127.0.0.1:${port}`)).body]).toEqual([503, 'a']);
-    await signalAgain(run);
+    await signalAgain(run.child.pid);
     expect((await run.exited).code).toBe(0);
   });
 

@@ -4,17 +4,8 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'vitest';
 import { memoryOf } from '../../bench/support/measure.ts';
-import { BIN, scratchFolder, start, until } from '../support/processes.ts';
-import {
-  groupFile,
-  isRunning,
-  resultIn,
-  sh,
-  signalAgain,
-  startCommand,
-  startGroup,
-  waiting,
-} from './support.ts';
+import { BIN, scratchFolder, signalAgain, start, until } from '../support/processes.ts';
+import { groupFile, isRunning, resultIn, sh, startCommand, startGroup, waiting } from './support.ts';
 
 const sidecar = { hook: 'prestart', sidecar: true };
 const deaf = waiting(`trap 'echo ignored' TERM`);
@@ -112,9 +103,9 @@ describe.concurrent('a task that', () => {
     await run.said('up\n');
     run.child.kill('SIGTERM');
     await run.said('delay: 1h');
-    await signalAgain(run);
+    await signalAgain(run.child.pid);
     await Promise.all([run.said('ignored'), run.said('SIGTERM to sh')]);
-    await signalAgain(run, 'SIGINT');
+    await signalAgain(run.child.pid, 'SIGINT');
     expect((await run.exited).code).toBe(137);
   });
 

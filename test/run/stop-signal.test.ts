@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { describe, test } from 'vitest';
-import { ROOT, start } from '../support/processes.ts';
-import { signalAgain } from './support.ts';
+import { ROOT, signalAgain, start } from '../support/processes.ts';
 
 async function cancelled(signal, env = {}) {
   const fixture = join(ROOT, 'test/run/fixtures/cancellable.ts');
@@ -20,13 +19,13 @@ describe.concurrent('a command that cleans up after a stop signal', () => {
 
   test('is cancelled by SIGHUP, and not cut short by another', async ({ expect }) => {
     const run = await cancelled('SIGHUP');
-    await signalAgain(run, 'SIGHUP');
+    await signalAgain(run.child.pid, 'SIGHUP');
     expect((await run.stop('SIGUSR2')).code).toBe(3);
   });
 
   test('ends at a second request', async ({ expect }) => {
     const run = await cancelled('SIGTERM');
-    await signalAgain(run, 'SIGINT');
+    await signalAgain(run.child.pid, 'SIGINT');
     expect((await run.exited).signal).toBe('SIGINT');
   });
 });

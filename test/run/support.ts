@@ -1,7 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { idle, ROOT, scratchFolder, startLastcall } from '../support/processes.ts';
+import { ROOT, scratchFolder, startLastcall } from '../support/processes.ts';
 
 export const backend = (name, port) => [
   process.execPath,
@@ -30,13 +29,6 @@ export const startCommand = (args, command, options = {}) =>
 
 /** What `-o json` printed last. */
 export const resultIn = (stdout) => JSON.parse(stdout.trimEnd().split('\n').at(-1));
-
-/** Sends a further stop signal, late enough not to be taken for an echo of the last. */
-export async function signalAgain(run, signal = 'SIGTERM') {
-  await sleep(400);
-  await idle(run.child.pid);
-  run.child.kill(signal);
-}
 
 /** A zombie has ended, whether or not anybody collects it. */
 export function isRunning(pid) {

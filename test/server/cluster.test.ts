@@ -3,8 +3,8 @@ import { request } from 'node:http';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
-import { until } from '../support/processes.ts';
-import { node, ROOMY, signalAgain, startOnPort, underRun } from './programs.ts';
+import { signalAgain, until } from '../support/processes.ts';
+import { node, ROOMY, startOnPort, underRun } from './programs.ts';
 
 const CLUSTER = node('test/server/fixtures/cluster.mjs');
 const ALL_CLEANED_UP = 'listening\nworker cleaned up\nworker cleaned up\nprimary cleaned up\n';

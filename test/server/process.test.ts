@@ -7,8 +7,8 @@ import { gracefulShutdown } from '../../src/server/index.ts';
 import { startHaproxy } from '../beds/haproxy.ts';
 import { missing } from '../beds/programs.ts';
 import { post, startLoad } from '../support/load.ts';
-import { freePort, until } from '../support/processes.ts';
-import { launch, ROOMY, signalAgain, withOptions } from './programs.ts';
+import { freePort, signalAgain, until } from '../support/processes.ts';
+import { launch, ROOMY, withOptions } from './programs.ts';
 
 const plainText = { headers: { 'content-type': 'text/plain', connection: 'keep-alive' } };
 

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { post } from '../support/load.ts';
-import { BIN, freePort, idle, ROOT, start, until } from '../support/processes.ts';
+import { BIN, freePort, ROOT, start, until } from '../support/processes.ts';
 
 export const APP = 'test/server/fixtures/app.mjs';
 /** The tests may be a container's command, whose default kill time the library would fit into. */
@@ -32,13 +31,6 @@ export async function launch(program, env, options) {
   const app = await startOnPort(program, env, options);
   await until(async () => (await app.readiness()) === 200, { what: () => `readiness: ${app.stderr}` });
   return app;
-}
-
-/** Call it once the first signal has had an effect: one that follows it too closely is taken for its echo. */
-export async function signalAgain(pid) {
-  await sleep(300);
-  await idle(Math.abs(pid));
-  process.kill(pid, 'SIGTERM');
 }
 
 export const withOptions = (options, env = {}, program = APP) =>

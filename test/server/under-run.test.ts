@@ -4,8 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { startHaproxy } from '../beds/haproxy.ts';
 import { missing } from '../beds/programs.ts';
 import { post, startLoad } from '../support/load.ts';
-import { BIN, freePort, lastcall, scratchFolder, until } from '../support/processes.ts';
-import { APP, launch, node, signalAgain, underRun, withOptions } from './programs.ts';
+import { BIN, freePort, lastcall, scratchFolder, signalAgain, until } from '../support/processes.ts';
+import { APP, launch, node, underRun, withOptions } from './programs.ts';
 
 const quoted = node(APP)
   .map((word) => `'${word}'`)

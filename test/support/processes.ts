@@ -126,6 +126,11 @@ export async function cleanUp() {
   for (const folder of folders.splice(0)) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
 }
 
-/** Waits until a process sleeps, which an event loop does only when it has nothing left to run. */
-export const idle = (pid) =>
-  until(() => !existsSync('/proc') || /\) S /.test(readFileSync(`/proc/${pid}/stat`, 'utf8')));
+/** Signals a process, or with a negative id its group, late enough not to be taken for an echo of the last signal. */
+export async function signalAgain(pid, signal = 'SIGTERM') {
+  await sleep(400);
+  // An event loop sleeps only once it has done all that the last signal set off.
+  const isAsleep = () => /\) S /.test(readFileSync(`/proc/${Math.abs(pid)}/stat`, 'utf8'));
+  await until(() => !existsSync('/proc') || isAsleep());
+  process.kill(pid, signal);
+}

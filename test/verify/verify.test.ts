@@ -10,7 +10,7 @@ import { freePort, lastcall, scratchFolder, startLastcall } from '../support/pro
 import { server, verify } from './support.ts';
 
 const LATE = ['--late', '1s'];
-/** Over a period that no pause of a busy machine outlasts, so that what the server does in it is seen. */
+/** Sends requests for 5 s after the signal, so that a short pause of a busy machine cannot hide a fault. */
 const verifyAtLength = (command, args = [], env) =>
   verify(command, ['--late', '5s', ...args], { env: { DELAY: '5000', ...env } });
 const READINESS = ['--readiness-url', 'http://localhost:PORT/ready'];
